@@ -1,0 +1,1 @@
+"""Yields a Dask client; knows nothing of the science."""

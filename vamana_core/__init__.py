@@ -1,0 +1,1 @@
+"""The numerics of population inference: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Detector noise, SNRs, injection draws and simulated events."""

@@ -1,0 +1,1 @@
+"""The block sampler, its convergence checks and the evidence."""
