@@ -1,0 +1,87 @@
+"""Events and their selection, cut to the one region that the injections cover."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vamana_core.errors import InputError
+from vamana_core.points import Array, Points, component_masses
+
+__all__ = ["Coverage", "Dataset", "Event", "make_dataset"]
+
+_MIN_SHARE_COVERED = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Event:
+    """One merger. Its likelihood is Σ weight·p(θ) over its posterior samples."""
+
+    name: str
+    samples: Points
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The source-frame masses that the found injections span.
+
+    Where nothing was injected, mergers would seem undetectable while events' samples still
+    counted, and a fit would pile up there.
+    """
+
+    chirp_mass: tuple[float, float]
+    mass_1: tuple[float, float]
+    mass_2: tuple[float, float]
+    min_mass_ratio: float
+
+    @classmethod
+    def spanned_by(cls, injections: Points) -> "Coverage":
+        """The region of these injections."""
+        chirp_mass = injections.chirp_mass_source
+        masses = (chirp_mass, *component_masses(chirp_mass, injections.mass_ratio))
+        chirp, heavier, lighter = ((float(mass.min()), float(mass.max())) for mass in masses)
+        return cls(chirp, heavier, lighter, float(injections.mass_ratio.min()))
+
+    def chirp_mass_limits(self, mass_ratio: Array) -> tuple[Array, Array]:
+        """The covered interval of chirp mass at each mass ratio; its ends meet where it is empty."""
+        per_chirp_mass = np.stack([np.ones_like(mass_ratio), *component_masses(1.0, mass_ratio)], -1)
+        lows, highs = np.transpose([self.chirp_mass, self.mass_1, self.mass_2])
+        low, high = (lows / per_chirp_mass).max(-1), (highs / per_chirp_mass).min(-1)
+        return low, np.where(mass_ratio >= self.min_mass_ratio, np.maximum(low, high), low)
+
+    def contains(self, points: Points) -> Array:
+        """Which of the points lie inside."""
+        low, high = self.chirp_mass_limits(points.mass_ratio)
+        return (low <= points.chirp_mass_source) & (points.chirp_mass_source < high)
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """All that the likelihood needs. Made by `make_dataset`."""
+
+    events: tuple[Event, ...]
+    injections: Points
+    coverage: Coverage
+
+
+def make_dataset(events: Sequence[Event], injections: Points) -> Dataset:
+    """Join events to their found injections; samples outside the coverage get weight zero."""
+    injections = injections[injections.weight > 0]
+    if not events or not len(injections):
+        raise InputError(
+            f"{len(events)} events and {len(injections)} found injections. Give some of each."
+        )
+    coverage = Coverage.spanned_by(injections)
+    covered = []
+    for event in events:
+        inside = coverage.contains(event.samples)
+        if inside.mean() < _MIN_SHARE_COVERED:
+            low, high = coverage.chirp_mass
+            raise InputError(
+                f"{event.name}: {inside.mean():.1%} of its samples lie where injections were found "
+                f"(chirp mass {low:.3g} to {high:.3g}, m2 above {coverage.mass_2[0]:.3g}, m1 below "
+                f"{coverage.mass_1[1]:.3g}, q above {coverage.min_mass_ratio:.2g}), but "
+                f"{_MIN_SHARE_COVERED:.0%} must. Exclude the event or use wider injections."
+            )
+        covered.append(Event(event.name, event.samples.reweighted(inside)))
+    return Dataset(tuple(covered), injections, coverage)
