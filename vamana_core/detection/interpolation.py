@@ -1,0 +1,233 @@
+"""A table of the SNR integral over mass ratio, spins, total mass and noise curve.
+
+Its logarithm is held as Σ_k basis_k(q, s1z, s2z) · coefficient_k(curve, M). All curves share the
+basis, so one more curve costs milliseconds and kilobytes. Binaries beyond the table are
+integrated directly: nothing is extrapolated.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from vamana_core.compiled import compiled, entry_point, vectorised
+from vamana_core.detection.integration import (
+    mass_at,
+    newtonian_power,
+    node_weights,
+    total_mass,
+    waveform_shapes,
+)
+from vamana_core.distributions import MAX_SPIN
+from vamana_core.points import Array, Points
+
+__all__ = ["Interpolant", "build_interpolant", "overhead_power"]
+
+_MIN_MASS_RATIO = 0.05
+_GRID = (28, 26, 16)  # nodes in q, s1z and s2z
+_N_MASSES = 192
+_SPIN_CROWDING = 0.85  # 0 spaces the spin nodes evenly, and 1 as Chebyshev's
+_HEAVIEST = 0.07  # M·f at the band's start. Beyond it only the ringdown's steep tail is in band.
+_TOLERANCE = 2e-4  # of the basis, in ln SNR²
+_PROBE_STRIDE = 37
+_MASSES_PER_PASS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Interpolant:
+    """The table, and the noise for direct integration beyond it.
+
+    Attributes
+    ----------
+    basis
+        Shape (q, s1z, s2z, term).
+    coefficients
+        Shape (curve, mass, term).
+    mass_range
+        The lightest and the heaviest detector-frame total mass in the table.
+    root_frequency, moments
+        `noise_moment` of each curve.
+    """
+
+    basis: Array
+    coefficients: Array
+    mass_range: Array
+    root_frequency: Array
+    moments: Array
+
+
+def build_interpolant(
+    waveform: str, root_frequency: Array, moments: Array, lightest: float
+) -> Interpolant:
+    """Tabulate from a total mass of ``lightest`` up, for curves with these noise moments."""
+    heaviest = mass_at(_HEAVIEST, root_frequency[0] ** 2)
+    masses = np.geomspace(min(lightest, heaviest / 2), heaviest, _N_MASSES)
+    basis = _Basis(_grid_shapes(waveform))
+    fits = [basis.fit(node_weights(root_frequency, moment, masses)) for moment in moments]
+    coefficients = np.zeros((len(fits), _N_MASSES, len(basis.pivots)))
+    for padded, fit in zip(coefficients, fits, strict=True):
+        padded[:, : len(fit)] = fit.T
+    terms = basis.terms.reshape(*_GRID, -1)
+    return Interpolant(terms, coefficients, masses[[0, -1]], root_frequency, moments)
+
+
+def overhead_power(table: Interpolant, waveform: str, binaries: Points, curves: Array) -> Array:
+    """SNR² of face-on, overhead binaries with their redshifted masses, were they at 1 Gpc.
+
+    ``curves`` has shape (binary, detector), like the result. It holds indices of the table's
+    curves, and −1 for a detector that is off.
+    """
+    chirp_mass = binaries.chirp_mass_source * (1 + binaries.redshift)
+    mass = total_mass(chirp_mass, binaries.mass_ratio)
+    intrinsic = (binaries.mass_ratio, binaries.spin_1z, binaries.spin_2z)
+    lightest, heaviest = table.mass_range
+    position = np.stack(
+        [
+            _ratio_position(binaries.mass_ratio),
+            _spin_position(binaries.spin_1z),
+            _spin_position(binaries.spin_2z),
+            np.log(mass / lightest) / np.log(heaviest / lightest),
+        ]
+    )
+    inside = ((position >= 0) & (position <= 1)).all(0)
+    integral = np.zeros(curves.shape)
+    # One memory layout means one compilation, whether the table was built, stored or sent.
+    factors = (
+        np.require(factor, requirements="CW") for factor in (table.basis, table.coefficients)
+    )
+    _interpolate(*factors, position, inside, curves, integral)
+
+    outside = np.flatnonzero(~inside)
+    for rows in np.array_split(outside, 1 + len(outside) // 1024):  # to bound the memory
+        shapes = waveform_shapes(waveform, *(column[rows] for column in intrinsic))
+        for curve in np.setdiff1d(curves[rows], -1):
+            row, detector = np.nonzero(curves[rows] == curve)
+            weights = node_weights(table.root_frequency, table.moments[curve], mass[rows[row]])
+            integral[rows[row], detector] = np.maximum((shapes[row] * weights).sum(1), 0)
+    return integral * newtonian_power(chirp_mass)[:, None]
+
+
+def _ratio_position(mass_ratio: Array) -> Array:
+    lowest = np.cbrt(_MIN_MASS_RATIO)
+    return (np.cbrt(mass_ratio) - lowest) / (1 - lowest)
+
+
+def _spin_position(spin: Array) -> Array:
+    # Nodes crowd towards +1, where the remnant's spin and ringdown change fastest.
+    lowest, highest = (np.sqrt(1 - _SPIN_CROWDING * end) for end in (-MAX_SPIN, MAX_SPIN))
+    return (lowest - np.sqrt(1 - _SPIN_CROWDING * spin)) / (lowest - highest)
+
+
+@lru_cache(maxsize=1)
+def _grid_shapes(waveform: str) -> Array:
+    """The shape at each node of the grid, which is even in the positions above."""
+    ratios = np.linspace(_MIN_MASS_RATIO, 1, 100_000)
+    spins = np.linspace(-MAX_SPIN, MAX_SPIN, 100_000)
+    axes = [(_ratio_position(ratios), ratios), *2 * [(_spin_position(spins), spins)]]
+    nodes = (np.interp(np.linspace(0, 1, n), *axis) for n, axis in zip(_GRID, axes, strict=True))
+    return waveform_shapes(waveform, *np.ix_(*nodes)).reshape(np.prod(_GRID), -1)
+
+
+class _Basis:
+    """Empirical interpolation: terms are added until they describe every curve at every mass.
+
+    Each term is one at its own pivot node and zero at the earlier ones, so the integrals at the
+    pivots fix the coefficients.
+    """
+
+    def __init__(self, shapes: Array) -> None:
+        self.shapes = shapes
+        self.terms = np.ones((len(shapes), 1))
+        self.pivots = [0]
+
+    def fit(self, weights: Array) -> Array:
+        """Coefficients of shape (term, mass) for one curve's weights."""
+        probes = slice(None, None, _PROBE_STRIDE)
+        while True:
+            errors = abs(self._residual(probes, weights)).max(0)
+            missed = np.flatnonzero(errors > _TOLERANCE)
+            if not len(missed):
+                return self._coefficients(weights)
+            some = missed[:: -(1 + len(missed) // _MASSES_PER_PASS)]
+            self._extend(self._residual(slice(None), weights[some]))
+
+    def _coefficients(self, weights: Array) -> Array:
+        at_pivots = np.log(self.shapes[self.pivots] @ weights.T)
+        return solve_triangular(self.terms[self.pivots], at_pivots, lower=True)
+
+    def _residual(self, nodes: slice, weights: Array) -> Array:
+        exact = np.log(self.shapes[nodes] @ weights.T)
+        return exact - self.terms[nodes] @ self._coefficients(weights)
+
+    def _extend(self, residual: Array) -> None:
+        terms = [self.terms]
+        while True:
+            node, mass = divmod(int(abs(residual).argmax()), residual.shape[1])
+            # A margin, for the nodes that are not probed and for curves much like this one.
+            if not abs(residual[node, mass]) > _TOLERANCE / 3:
+                break
+            terms.append(residual[:, [mass]] / residual[node, mass])
+            self.pivots.append(node)
+            residual -= terms[-1] * residual[node]
+        self.terms = np.hstack(terms)
+
+
+@compiled
+def _stencil(position: float, n_nodes: int) -> tuple[int, tuple[float, float, float, float]]:
+    """The first of the four nearest nodes, and their Lagrange weights."""
+    index = position * (n_nodes - 1)
+    first = min(max(int(index) - 1, 0), n_nodes - 4)
+    a = index - first
+    b, c, d = a - 1, a - 2, a - 3
+    return first, (-b * c * d / 6, a * c * d / 2, -a * b * d / 2, a * b * c / 6)
+
+
+@vectorised
+def _add_rows(total: Array, rows: Array, start: int, weights: tuple, scale: float) -> None:
+    """Add a weighted sum of four neighbouring rows of a flattened array."""
+    a, b, c, d = scale * weights[0], scale * weights[1], scale * weights[2], scale * weights[3]
+    # Unsigned indices need no check for wrapping round, which would stop the vectorisation.
+    n = np.uint64(len(total))
+    first = np.uint64(start) * n
+    for term in range(n):
+        at = first + term
+        total[term] += (
+            a * rows[at] + b * rows[at + n] + c * rows[at + n + n] + d * rows[at + n + n + n]
+        )
+
+
+@entry_point
+def _interpolate(
+    basis: Array, coefficients: Array, position: Array, inside: Array, curves: Array, result: Array
+) -> None:
+    n_ratios, n_first, n_second, n_terms = basis.shape
+    n_masses = coefficients.shape[1]
+    basis_rows, coefficient_rows = basis.ravel(), coefficients.ravel()
+    terms, factors = np.empty(n_terms), np.empty(n_terms)
+    for row in range(len(inside)):
+        if not inside[row]:
+            continue
+        ratio, by_ratio = _stencil(position[0, row], n_ratios)
+        first, by_first = _stencil(position[1, row], n_first)
+        second, by_second = _stencil(position[2, row], n_second)
+        mass, by_mass = _stencil(position[3, row], n_masses)
+        terms[:] = 0.0
+        for i in range(4):
+            for j in range(4):
+                start = ((ratio + i) * n_first + first + j) * n_second + second
+                _add_rows(terms, basis_rows, start, by_second, by_ratio[i] * by_first[j])
+        for detector in range(curves.shape[1]):
+            if curves[row, detector] >= 0:
+                factors[:] = 0.0
+                start = curves[row, detector] * n_masses + mass
+                _add_rows(factors, coefficient_rows, start, by_mass, 1.0)
+                result[row, detector] = np.exp(_dot(terms, factors))
+
+
+@vectorised
+def _dot(left: Array, right: Array) -> float:
+    total = 0.0
+    for term in range(len(left)):
+        total += left[term] * right[term]
+    return total
