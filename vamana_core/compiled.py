@@ -1,12 +1,13 @@
 """How the hot loops are compiled."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.extending import overload_method
 
-__all__ = ["ENTRY_POINTS", "compiled", "compiled_methods", "entry_point", "vectorised"]
+__all__ = ["ENTRY_POINTS", "compiled", "compiled_method", "entry_point", "vectorised"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,16 +34,14 @@ def entry_point(function: Function) -> Function:
     return cast(Function, ENTRY_POINTS[-1])
 
 
-def compiled_methods(*names: str, fastmath: bool = False) -> None:
-    """Let compiled code call these methods of any named tuple that defines them."""
-    for name in names:
+def compiled_method(declared: Callable[..., Any], *, fastmath: bool = False) -> None:
+    """Let compiled code call a protocol's method on any named tuple that defines it."""
 
-        def implementation(self: Any, *args: Any, name: str = name) -> Any:
-            return getattr(self.instance_class, name, None)
+    @wraps(declared)  # numba takes the arguments from this signature
+    def implementation(self: Any, *args: Any) -> Any:
+        return getattr(self.instance_class, declared.__name__, None)
 
-        overload_method(
-            numba.types.BaseNamedTuple,
-            name,
-            strict=False,
-            jit_options={"error_model": "numpy", "fastmath": fastmath},
-        )(implementation)
+    options = {"error_model": "numpy", "fastmath": fastmath}
+    overload_method(
+        numba.types.BaseNamedTuple, declared.__name__, strict=False, jit_options=options
+    )(implementation)

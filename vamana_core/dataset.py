@@ -44,7 +44,9 @@ class Coverage:
 
     def chirp_mass_limits(self, mass_ratio: Array) -> tuple[Array, Array]:
         """The covered interval of chirp mass at each mass ratio; its ends meet where it is empty."""
-        per_chirp_mass = np.stack([np.ones_like(mass_ratio), *component_masses(1.0, mass_ratio)], -1)
+        per_chirp_mass = np.stack(
+            [np.ones_like(mass_ratio), *component_masses(1.0, mass_ratio)], -1
+        )
         lows, highs = np.transpose([self.chirp_mass, self.mass_1, self.mass_2])
         low, high = (lows / per_chirp_mass).max(-1), (highs / per_chirp_mass).min(-1)
         return low, np.where(mass_ratio >= self.min_mass_ratio, np.maximum(low, high), low)

@@ -9,6 +9,7 @@ __all__ = [
     "MAX_SPIN",
     "cut_normal_pdf",
     "power_law_cdf",
+    "power_law_mean",
     "power_law_pdf",
     "power_law_quantile",
     "spin_pdf",
@@ -51,3 +52,8 @@ def power_law_quantile(probability: Value, slope: Value, low: Value, high: Value
     power = np.where(slope == 1, 1e-100, 1 - slope)  # the limit at slope = 1, to rounding
     growth = np.log1p(probability * np.expm1(power * np.log(high / low))) / power
     return np.minimum(low * np.exp(growth), high)
+
+
+def power_law_mean(slope: Value, low: Value, high: Value) -> Array:
+    """The mean of `power_law_pdf`."""
+    return _power_law_area(slope - 1, low, high) / _power_law_area(slope, low, high)

@@ -53,7 +53,9 @@ def fit_reference(dataset: Dataset) -> Reference:
     if not low < high:
         raise InputError(f"the events span no range of chirp mass around {low:.3g}. Add events.")
     named = [(event.name, event.samples) for event in dataset.events]
-    groups = [_features(*group, low, high) for group in [*named, ("injections", dataset.injections)]]
+    groups = [
+        _features(*group, low, high) for group in [*named, ("injections", dataset.injections)]
+    ]
     powers = [1] * len(named) + [-len(named)]
 
     def cost(scaled: Array) -> tuple[float, Array]:

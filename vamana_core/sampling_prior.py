@@ -73,7 +73,11 @@ class SamplingPrior:
 
 
 def weigh_samples(
-    samples: PosteriorSamples, prior: SamplingPrior, cosmology: Cosmology, *, with_volume: bool = True
+    samples: PosteriorSamples,
+    prior: SamplingPrior,
+    cosmology: Cosmology,
+    *,
+    with_volume: bool = True,
 ) -> Points:
     """An event's samples in θ, each with weight v(z)/(π·n).
 

@@ -1,0 +1,81 @@
+"""A dataset laid out for the compiled likelihood."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from vamana_core.dataset import Dataset
+from vamana_core.models.protocol import Model
+from vamana_core.points import Array, Points
+
+__all__ = ["LANES", "Table", "pack"]
+
+LANES = 32
+"""Loops over a multiple of this many points run wholly in vector registers."""
+
+
+class Table(NamedTuple):
+    """Groups of points, each sorted by chirp mass: the events, then the injections.
+
+    A group's weights are divided by its largest, so that float32 cannot overflow.
+    """
+
+    columns: Array  # (the model's columns, point), float32
+    log2_weight: Array  # float32
+    chirp_mass: Array
+    weight_up_to: Array  # of the group's points up to and including this one
+    weight_from: Array  # of the group's points from this one on
+    starts: Array  # of each group, and the end of the last
+    log_scale: Array  # ln of what each group's weights were divided by
+    max_log_redshift: float  # the largest ln(1 + z)
+    inverse_samples: float  # Σ 1/n_i
+
+
+def pack(dataset: Dataset, model: Model) -> tuple[Table, Table]:
+    """The table of all points that matter, and a thinned one that approximates it cheaply."""
+    groups = []
+    for points in [*(event.samples for event in dataset.events), dataset.injections]:
+        points = points[(points.weight > 0) & model.supports(points)]
+        groups.append(points[np.argsort(points.chirp_mass_source, kind="stable")])
+    scales = [points.weight.max() for points in groups]
+    groups = [points.reweighted(1 / scale) for points, scale in zip(groups, scales, strict=True)]
+
+    # These sizes keep the thinned table's error in ln L from growing with the number of events.
+    n_events = len(dataset.events)
+    thinned = [_thin(points, max(128, 4 * n_events)) for points in groups[:-1]]
+    thinned.append(_thin(groups[-1], max(1024, 4 * n_events**2)))
+    inverse_samples = sum(1 / len(event.samples) for event in dataset.events)
+    return (
+        _lay_out(groups, model, np.log(scales), inverse_samples),
+        _lay_out(thinned, model, np.log(scales), inverse_samples),
+    )
+
+
+def _thin(points: Points, size: int) -> Points:
+    """An evenly spread subset with the same expected sums. Its quality affects speed alone."""
+    size = -(-size // LANES) * LANES
+    if len(points) <= size:
+        return points
+    # Populations favour small spins, so those points deserve more of the places.
+    preference = 0.05 + np.exp(-4 * (points.spin_1z**2 + points.spin_2z**2))
+    expected = size * preference / preference.sum()
+    rows = np.searchsorted(np.cumsum(expected), np.arange(size) + 0.5)
+    return points[rows].reweighted(1 / expected[rows])
+
+
+def _lay_out(
+    groups: Sequence[Points], model: Model, log_scale: Array, inverse_samples: float
+) -> Table:
+    joined = Points.concatenate(groups)
+    return Table(
+        columns=np.ascontiguousarray(model.columns(joined), dtype=np.float32),
+        log2_weight=np.log2(joined.weight).astype(np.float32),
+        chirp_mass=joined.chirp_mass_source,
+        weight_up_to=np.concatenate([np.cumsum(points.weight) for points in groups]),
+        weight_from=np.concatenate([np.cumsum(points.weight[::-1])[::-1] for points in groups]),
+        starts=np.cumsum([0, *map(len, groups)]),
+        log_scale=log_scale,
+        max_log_redshift=float(np.log1p(joined.redshift.max())),
+        inverse_samples=inverse_samples,
+    )

@@ -1,0 +1,169 @@
+"""The compiled part of the chirp-mass mixture: its density, prior and proposals."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from vamana_core.compiled import compiled
+from vamana_core.distributions import MAX_SPIN
+from vamana_core.points import Array, Points
+from vamana_core.sampling.proposals import chi_square_step, guided_step
+
+__all__ = ["Component", "MixtureKernel", "component_columns"]
+
+MEAN, STD, SPIN_MEAN, SPIN_STD, Q_SLOPE, Q_MIN, KAPPA = range(1, 8)
+
+_LOG2_E = 1 / math.log(2)
+_WINDOW = 6.5  # standard deviations of chirp mass
+_REDRAW_SHARE = 0.4  # of the proposals, which come from the prior and so can jump between modes
+
+
+def component_columns(points: Points) -> Array:
+    """The columns that `Component.log2_shape` reads."""
+    # (s1 − μ)² + (s2 − μ)² = 2(mean − μ)² + 2·half_difference², which cancels nothing in float32.
+    return np.array(
+        [
+            points.chirp_mass_source,
+            (points.spin_1z + points.spin_2z) / 2,
+            ((points.spin_1z - points.spin_2z) / 2) ** 2,
+            np.log2(points.mass_ratio),
+            np.log2(1 + points.redshift),
+        ]
+    )
+
+
+@compiled
+def _normal_cdf(x: float) -> float:
+    return 0.5 * math.erfc(-x / math.sqrt(2))
+
+
+class Component(NamedTuple):
+    """One component, as a `vamana_core.models.protocol.Term`."""
+
+    peak: float
+    window_low: float
+    window_high: float
+    mean: np.float32
+    mass_curvature: np.float32
+    spin_mean: np.float32
+    spin_curvature: np.float32
+    q_slope: np.float32
+    log2_q_min: np.float32
+    kappa: np.float32
+    offset: np.float32
+
+    def log2_shape(self, columns: Array, i: int) -> np.float32:
+        mass, spin = columns[0, i] - self.mean, columns[1, i] - self.spin_mean
+        shape = (
+            self.offset
+            - self.mass_curvature * mass * mass
+            - self.spin_curvature * (spin * spin + columns[2, i])
+            - self.q_slope * columns[3, i]
+            + self.kappa * columns[4, i]
+        )
+        return shape if columns[3, i] >= self.log2_q_min else np.float32(-1e6)
+
+    def envelope(self, chirp_mass: float) -> float:
+        return math.exp(-self.mass_curvature * (chirp_mass - self.mean) ** 2 / _LOG2_E)
+
+
+@compiled
+def _from_prior(ranges: Array, parameter: int, fraction: float) -> float:
+    """The value below which this fraction of a parameter's prior lies."""
+    low, high = ranges[parameter, 0], ranges[parameter, 1]
+    return low * (high / low) ** fraction if parameter == MEAN else low + (high - low) * fraction
+
+
+@compiled
+def _local_step(
+    kernel: "MixtureKernel", parameter: int, value: float, step: float, rng: np.random.Generator
+) -> tuple[float, float]:
+    """The paper's proposal for one parameter. Each prior is flat in the variable that moves."""
+    low, high = kernel.ranges[parameter, 0], kernel.ranges[parameter, 1]
+    if parameter == MEAN or parameter == SPIN_MEAN:  # noqa: SIM109
+        if parameter == MEAN:
+            fraction, guide = math.log(value / low) / math.log(high / low), kernel.mass_guide
+        else:
+            fraction, guide = (value - low) / (high - low), kernel.spin_guide
+        fraction, log_ratio = guided_step(fraction, guide, 0.4 * step, rng)
+        return _from_prior(kernel.ranges, parameter, fraction), log_ratio
+    if parameter == STD or parameter == SPIN_STD:  # noqa: SIM109
+        value, log_ratio = chi_square_step(value, 0.7 * step, rng)
+    else:
+        value, log_ratio = value + 0.3 * step * (high - low) * rng.standard_normal(), 0.0
+    return value, log_ratio if low <= value <= high else -math.inf
+
+
+class MixtureKernel(NamedTuple):
+    """The mixture, as a `vamana_core.models.protocol.Kernel`."""
+
+    shape: tuple[int, int]
+    has_shared: bool
+    threshold: float
+    bin_edges: Array
+    last_own: int  # the last parameter that each component has to itself
+    ranges: Array  # (column of a position, 2); that of STD is relative to MEAN
+    mass_guide: Array
+    spin_guide: Array
+
+    def term(self, row: Array, max_log_redshift: float) -> Component:
+        mean, std, spin_mean, spin_std = row[MEAN], row[STD], row[SPIN_MEAN], row[SPIN_STD]
+        log_q_min, power = math.log(row[Q_MIN]), 1 - row[Q_SLOPE]
+        q_area = -log_q_min if power == 0 else -math.expm1(power * log_q_min) / power
+        spin_area = _normal_cdf((MAX_SPIN - spin_mean) / spin_std) - _normal_cdf(
+            (-MAX_SPIN - spin_mean) / spin_std
+        )
+        area = (2 * math.pi) ** 1.5 * std * _normal_cdf(mean / std) * (spin_std * spin_area) ** 2
+        log_top = max(0.0, -row[Q_SLOPE] * log_q_min) + max(0.0, row[KAPPA] * max_log_redshift)
+        return Component(
+            math.exp(log_top) / (area * q_area),
+            mean - _WINDOW * std,
+            mean + _WINDOW * std,
+            np.float32(mean),
+            np.float32(0.5 * _LOG2_E / std**2),
+            np.float32(spin_mean),
+            np.float32(_LOG2_E / spin_std**2),
+            np.float32(row[Q_SLOPE]),
+            np.float32(log_q_min * _LOG2_E),
+            np.float32(row[KAPPA]),
+            np.float32(-log_top * _LOG2_E),
+        )
+
+    def fill_bins(self, row: Array, bins: Array) -> None:
+        area = _normal_cdf(row[MEAN] / row[STD])
+        below = _normal_cdf((self.bin_edges[0] - row[MEAN]) / row[STD])
+        for j in range(len(bins)):
+            above = _normal_cdf((self.bin_edges[j + 1] - row[MEAN]) / row[STD])
+            bins[j], below = (above - below) / area, above
+
+    def draw(self, position: Array, rng: np.random.Generator) -> None:
+        for k in range(len(position)):
+            for parameter in range(MEAN, KAPPA + 1):
+                position[k, parameter] = _from_prior(self.ranges, parameter, rng.random())
+            position[k, STD] *= position[k, MEAN]
+            if self.has_shared:
+                position[k, KAPPA] = position[0, KAPPA]
+
+    def propose(self, row: Array, step: float, rng: np.random.Generator) -> float:
+        # A random subset moves: from one parameter to all of them.
+        surely, share = MEAN + int(self.last_own * rng.random()), rng.random()
+        redraw = rng.random() < _REDRAW_SHARE
+        log_ratio = 0.0
+        row[STD] /= row[MEAN]
+        for parameter in range(MEAN, self.last_own + 1):
+            if parameter != surely and rng.random() > share:
+                continue
+            if redraw:
+                row[parameter] = _from_prior(self.ranges, parameter, rng.random())
+            else:
+                row[parameter], part = _local_step(self, parameter, row[parameter], step, rng)
+                log_ratio += part
+        row[STD] *= row[MEAN]
+        return log_ratio
+
+    def propose_shared(self, position: Array, step: float, rng: np.random.Generator) -> float:
+        kappa, log_ratio = _local_step(self, np.int64(KAPPA), position[0, KAPPA], step, rng)
+        for k in range(len(position)):
+            position[k, KAPPA] = kappa
+        return log_ratio

@@ -1,0 +1,163 @@
+"""VAMANA, the mixture in chirp mass of Tiwari (arXiv:2006.15047).
+
+p(θ) = Σ_k w_k · N₊(Mc | μ_k, σ_k) · T(s1z | μ_sk, σ_sk) · T(s2z | μ_sk, σ_sk)
+           · P(q | α_k, q_min,k) · (1 + z)^κ_k
+
+is a density per unit (source Mc, q, s1z, s2z) that integrates to one at z = 0. N₊ is a normal cut
+at 0, T a normal cut at ±0.99, and P(q) ∝ q^(−α) on [q_min, 1].
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from vamana_core.dataset import Dataset
+from vamana_core.distributions import (
+    MAX_SPIN,
+    cut_normal_pdf,
+    power_law_cdf,
+    power_law_mean,
+    power_law_pdf,
+    power_law_quantile,
+    spin_pdf,
+)
+from vamana_core.models.chirp_mass_kernel import KAPPA, Q_MIN, MixtureKernel, component_columns
+from vamana_core.models.mixture_prior import MixturePrior
+from vamana_core.points import Array, Points
+from vamana_core.reference import Reference
+from vamana_core.sampling.proposals import guide_cdf
+
+__all__ = ["ChirpMassMixture", "Components"]
+
+_GUIDE_CELLS = (np.arange(64) + 0.5) / 64
+
+
+@dataclass(frozen=True)
+class Components:
+    """The parameters of one mixture or of many, each over (..., component)."""
+
+    weight: Array
+    chirp_mass_mean: Array
+    chirp_mass_std: Array
+    spin_mean: Array
+    spin_std: Array
+    q_slope: Array
+    q_min: Array
+    kappa: Array
+
+    @classmethod
+    def of(cls, positions: Array) -> "Components":
+        """From an array over (..., component, parameter), with parameters in the order above."""
+        return cls(*np.moveaxis(np.asarray(positions, dtype=float), -1, 0))
+
+    def average(self, values: Array) -> Array:
+        """The weighted sum over the components."""
+        return (self.weight * values).sum(-1)
+
+    def chirp_mass_pdf(self, chirp_mass: Array | float) -> Array:
+        """Each component's density in chirp mass."""
+        return cut_normal_pdf(chirp_mass, self.chirp_mass_mean, self.chirp_mass_std, 0, np.inf)
+
+    def mass_ratio_pdf(self, mass_ratio: Array | float) -> Array:
+        """Each component's density in mass ratio."""
+        return power_law_pdf(mass_ratio, self.q_slope, self.q_min, 1.0)
+
+    def spin_pdf(self, spin: Array | float) -> Array:
+        """Each component's density in either aligned spin."""
+        return spin_pdf(spin, self.spin_mean, self.spin_std)
+
+    def density(self, points: Points) -> Array:
+        """p(θ) of one mixture at the points, in float64."""
+        return self.average(
+            self.chirp_mass_pdf(points.chirp_mass_source[:, None])
+            * self.mass_ratio_pdf(points.mass_ratio[:, None])
+            * self.spin_pdf(points.spin_1z[:, None])
+            * self.spin_pdf(points.spin_2z[:, None])
+            * (1 + points.redshift[:, None]) ** self.kappa
+        )
+
+
+@dataclass(frozen=True)
+class ChirpMassMixture:
+    """The mixture under a prior that keeps only the mixtures smoother than ``r_eff``.
+
+    Its methods are those of `vamana_core.models.protocol.Model`.
+    """
+
+    prior: MixturePrior
+    reference: Reference
+    r_eff: float = 0.0
+
+    @property
+    def n_components(self) -> int:
+        return self.prior.n_components
+
+    @property
+    def parameter_names(self) -> tuple[str, ...]:
+        return tuple(Components.__annotations__)
+
+    def kernel(self) -> MixtureKernel:
+        prior, reference = self.prior, self.reference
+        low, high = prior.chirp_mass_mean
+        per_log_mass = ((high / low) ** _GUIDE_CELLS) ** (1 - reference.chirp_mass_slope)
+        spins = np.interp(_GUIDE_CELLS, (0, 1), prior.spin_mean)
+        return MixtureKernel(
+            shape=(prior.n_components, len(self.parameter_names)),
+            has_shared=prior.redshift_evolution == "shared",
+            threshold=float(self.r_eff),
+            bin_edges=reference.bin_edges(),
+            last_own=KAPPA if prior.redshift_evolution == "per_component" else Q_MIN,
+            ranges=np.array([(0.0, 1.0), *prior.ranges()]),
+            mass_guide=guide_cdf(per_log_mass),
+            spin_guide=guide_cdf(spin_pdf(spins, reference.spin_mean, reference.spin_std)),
+        )
+
+    def supports(self, points: Points) -> Array:
+        return np.maximum(abs(points.spin_1z), abs(points.spin_2z)) <= MAX_SPIN
+
+    def columns(self, points: Points) -> Array:
+        return component_columns(points)
+
+    def indicators(self, positions: Array, dataset: Dataset) -> dict[str, Array]:
+        mixture = Components.of(positions)
+        medians = [np.median(event.samples.chirp_mass_source) for event in dataset.events]
+        indicators = {
+            f"p(chirp mass = {mass:.3g})": mixture.average(mixture.chirp_mass_pdf(mass))
+            for mass in np.geomspace(min(medians), max(medians), 7)
+        }
+        indicators["mean spin"] = mixture.average(mixture.spin_mean)
+        indicators["mean q"] = mixture.average(power_law_mean(mixture.q_slope, mixture.q_min, 1.0))
+        if self.prior.redshift_evolution != "none":
+            indicators["rate growth"] = self.rate_growth(positions, 0.5)
+        return indicators
+
+    def marginals(self, positions: Array, dataset: Dataset) -> dict[str, tuple[Array, Array]]:
+        mixture = Components.of(positions)
+        low, high = self.prior.chirp_mass_mean
+        grids = {
+            "chirp_mass_source": (np.geomspace(low / 2, 2 * high, 300), mixture.chirp_mass_pdf),
+            "mass_ratio": (np.linspace(0.01, 1, 100), mixture.mass_ratio_pdf),
+            "aligned_spin": (np.linspace(-MAX_SPIN, MAX_SPIN, 100), mixture.spin_pdf),
+        }
+        return {
+            name: (grid, np.stack([mixture.average(pdf(value)) for value in grid], -1))
+            for name, (grid, pdf) in grids.items()
+        }
+
+    def rate_growth(self, positions: Array, redshift: float) -> Array:
+        mixture = Components.of(positions)
+        return mixture.average((1 + redshift) ** mixture.kappa)
+
+    def share_outside(self, positions: Array, dataset: Dataset) -> Array:
+        # Exact in chirp mass. In q, nodes of equal probability span the covered part.
+        mixture, coverage = Components.of(positions), dataset.coverage
+        mean, std, slope = mixture.chirp_mass_mean, mixture.chirp_mass_std, mixture.q_slope
+        q_low = np.maximum(mixture.q_min, coverage.min_mass_ratio)
+        inside = np.zeros_like(mean)
+        for node, weight in zip(*np.polynomial.legendre.leggauss(8), strict=True):
+            mass_ratio = power_law_quantile((node + 1) / 2, slope, q_low, 1.0)
+            low, high = coverage.chirp_mass_limits(mass_ratio)
+            inside += weight / 2 * (ndtr((high - mean) / std) - ndtr((low - mean) / std))
+        covered_q = 1 - power_law_cdf(q_low, slope, mixture.q_min, 1.0)
+        return np.maximum(0, 1 - mixture.average(covered_q * inside / ndtr(mean / std)))

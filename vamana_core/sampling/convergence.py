@@ -1,0 +1,40 @@
+"""Effective sample size and R-hat, on quantities that do not depend on the terms' labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from arviz_stats.base import array_stats
+
+from vamana_core.points import Array
+from vamana_core.sampling.chains import Draws
+from vamana_core.sampling.target import Record, Target
+
+__all__ = ["MAX_R_HAT", "indicators", "judge_chains", "stack"]
+
+MAX_R_HAT = 1.01
+
+
+def stack(chains: Sequence[Draws], name: str) -> Array:
+    """One quantity over (chain, draw, ...)."""
+    return np.stack([chain[name] for chain in chains])
+
+
+def indicators(target: Target, chains: Sequence[Draws]) -> dict[str, Array]:
+    """The quantities that are judged, each over (chain, draw)."""
+    return target.model.indicators(stack(chains, "position"), target.dataset) | {
+        "VT": stack(chains, "sensitive_volume"),
+        "ln L": stack(chains, "log_likelihood_total"),
+    }
+
+
+def judge_chains(target: Target, chains: Sequence[Draws]) -> Record:
+    """The smallest bulk ESS and the largest rank-normalised R-hat among the indicators."""
+    values = np.array(list(indicators(target, chains).values()))
+    # A density that underflows to zero in every draw says nothing about mixing.
+    values = values[values.any(axis=(1, 2))]
+    if (np.ptp(values, axis=2) == 0).all(axis=0).any():  # a chain that never moved
+        return {"ess": 0.0, "r_hat": float("inf")}
+    return {
+        "ess": float(array_stats.ess(values, method="bulk").min()),
+        "r_hat": float(array_stats.rhat(values, method="rank").max()),
+    }

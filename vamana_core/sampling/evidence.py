@@ -1,0 +1,130 @@
+"""ln Z by annealed importance sampling (Neal 2001, arXiv:physics/9803008).
+
+A replicate draws from the prior within the variance limit and raises β from 0 to 1. Its weight,
+the share of the prior that passes the limit times exp Σ Δβ·ln L, is an unbiased estimate of Z.
+Replicates are independent, because a separate pilot run fixes their schedule; so their scatter
+gives the standard error. Each of `N_STREAMS` resumable streams makes one replicate after another.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import logsumexp
+
+from vamana_core.sampling.segments import restore_rng, save_rng, segment_length
+from vamana_core.sampling.survey import descend, starting_point
+from vamana_core.sampling.target import Record, Target, Walker
+
+__all__ = ["N_STREAMS", "advance_stream", "judge_evidence", "plan_evidence"]
+
+N_STREAMS = 8
+_MIN_REPLICATES = 32
+_PLANNED_VARIANCE = 0.2  # of the replicates' logarithms
+_MAX_VARIANCE = 1.0  # beyond this, rare large weights make the scatter an unsafe guide
+_LENGTHENING = 4
+_BATCHES, _BATCH_STRIDES = 8, 4  # the pilot's work at each β
+
+
+def plan_evidence(target: Target, survey: Record, seed: np.random.SeedSequence) -> Record:
+    """Choose the schedule: most updates go where ln L varies most and decorrelates slowest.
+
+    With s² the variance of ln L times its autocorrelation time, spacing β by 1/s gives replicates
+    of T updates the least variance, (∫s dβ)²/T.
+    """
+    walker, rng = Walker(target), np.random.default_rng(seed)
+    position = starting_point(walker, survey, rng)
+    batch = _BATCH_STRIDES * walker.stride
+    betas, spreads = [0.0], []
+    while True:
+        walk = walker.walk(position, np.full((_BATCHES + 1) * batch, betas[-1]), rng)
+        position, trace = walk.position, walk.trace[batch + 1 :]
+        batch_means = trace.reshape(_BATCHES, batch).mean(1)
+        spreads.append(max(math.sqrt(batch) * batch_means.std(ddof=1), trace.std(), 1e-6))
+        if betas[-1] == 1:
+            break
+        betas.append(min(1.0, betas[-1] + min(0.2, 0.5 / max(trace.std(), 1e-6))))
+    # Harmonic means suit a spread that falls as 1/β.
+    steps = np.diff(betas) * 2 / (1 / np.array(spreads[1:]) + 1 / np.array(spreads[:-1]))
+    distance = np.concatenate([[0], np.cumsum(steps)])
+    return {
+        "stage": 0,
+        "betas": np.array(betas),
+        "progress": distance / distance[-1],
+        "length": max(batch, math.ceil(distance[-1] ** 2 / _PLANNED_VARIANCE)),
+        "levels": survey["levels"],
+        "particles": survey["particles"],
+    }
+
+
+def advance_stream(
+    target: Target, plan: Record, state: Record | None, seed: np.random.SeedSequence
+) -> Record:
+    """Run one segment of a stream. A replicate may span segments."""
+    walker, length = Walker(target), plan["length"]
+    if state is None:
+        rng = np.random.default_rng(seed)
+        state = {"segment": 0, "updates": 0, "replicates": [], "position": None, "log_weight": 0.0}
+    else:
+        rng = restore_rng(state["rng"])
+    done, position, log_weight = state["updates"], state["position"], state["log_weight"]
+    replicates = list(state["replicates"])
+
+    first_round = _MIN_REPLICATES // N_STREAMS * length
+    # Descents are not counted in updates, so short replicates are charged for theirs.
+    descent = plan["particles"] * len(plan["levels"]) * walker.kernel.shape[0]
+    budget = segment_length(walker, done, length if done else first_round)
+    if budget > length:
+        least = length if done else min(budget, first_round)
+        budget = max(least, budget * length // (length + descent))
+        budget -= (done + budget) % length
+    end = done + budget
+    while done < end:
+        step = done % length
+        if step == 0:
+            position, share = descend(walker, plan, rng)
+            log_weight = math.log(share) if share else 0.0
+        count = min(length - step, end - done)
+        if position is not None:
+            progress = np.arange(step, step + count + 1) / length
+            betas = np.interp(progress, plan["progress"], plan["betas"])
+            walk = walker.walk(position, betas[1:], rng, done=step, recorded=np.empty(0))
+            position = walk.position
+            log_weight += float((np.diff(betas) * walk.trace[:-1]).sum())
+        done += count
+        if done % length == 0:
+            replicates.append(-math.inf if position is None else log_weight)
+    return {
+        "segment": state["segment"] + 1,
+        "updates": done,
+        "replicates": np.array(replicates),
+        "position": position,
+        "log_weight": log_weight,
+        "rng": save_rng(rng),
+    }
+
+
+def judge_evidence(plan: Record, states: Sequence[Record]) -> Record:
+    """ln of the replicates' mean and its standard error, and whether those can be trusted.
+
+    ``next_plan`` is set where the replicates scatter too much: start again with that slower one.
+    """
+    replicates = np.concatenate([state["replicates"] for state in states])
+    finite, count = replicates[np.isfinite(replicates)], len(replicates)
+    log_evidence, error, too_scattered = math.nan, math.inf, count >= _MIN_REPLICATES // 2
+    if len(finite) > 1:
+        log_evidence = float(logsumexp(replicates) - math.log(count))
+        error = float(np.exp(replicates - log_evidence).std(ddof=1) / math.sqrt(count))
+        too_scattered &= bool(finite.var(ddof=1) > _MAX_VARIANCE or len(finite) < count / 2)
+    slower = {
+        "stage": plan["stage"] + 1,
+        "length": _LENGTHENING * plan["length"],
+        "particles": (_LENGTHENING if len(plan["levels"]) > 1 else 1) * plan["particles"],
+    }
+    return {
+        "log_evidence": log_evidence,
+        "log_evidence_error": error,
+        "reliable": count >= _MIN_REPLICATES and not too_scattered,
+        "replicates": replicates,
+        "next_plan": plan | slower if too_scattered else None,
+    }

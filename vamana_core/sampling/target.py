@@ -1,0 +1,143 @@
+"""What is sampled, and the Python face of the compiled sampler."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from vamana_core.dataset import Dataset
+from vamana_core.likelihood.table import Table, pack
+from vamana_core.likelihood.term_sums import allocate_sums
+from vamana_core.likelihood.variance import RUN
+from vamana_core.models.protocol import Model
+from vamana_core.points import Array
+from vamana_core.sampling.moves import STATISTICS, Workspace, run_updates
+
+__all__ = ["SAMPLER_VERSION", "Record", "Target", "Walk", "Walker"]
+
+SAMPLER_VERSION = 1
+"""Part of a fit's identity. Raise it with any change to the draws that a seed gives."""
+
+Record = dict[str, Any]
+"""A task's state or result: JSON values and float64 arrays."""
+
+_TABLES: WeakKeyDictionary[Dataset, dict[type, tuple[Table, Table]]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Target:
+    """A posterior. Its likelihood is zero where Var(ln L) exceeds ``max_variance``."""
+
+    dataset: Dataset
+    model: Model
+    max_variance: float = 1.0
+
+
+@dataclass(frozen=True)
+class Walk:
+    """The outcome of some updates."""
+
+    position: Array
+    trace: Array  # ln L before the first update and after each
+    draws: dict[str, Array]  # position, event_log_likelihood and the STATISTICS
+
+
+class Walker:
+    """Evaluates and moves positions. It holds scratch space, so a thread needs its own."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.kernel = target.model.kernel()
+        tables = _TABLES.setdefault(target.dataset, {})
+        if type(target.model) not in tables:
+            tables[type(target.model)] = pack(target.dataset, target.model)
+        table, thinned = tables[type(target.model)]
+        n_terms, n_groups = self.kernel.shape[0], len(table.log_scale)
+
+        # Costs in nanoseconds on a typical core. They size the work; no clock is ever read.
+        full, cheap = (500 + 50 * n_groups + len(t.chirp_mass) // 2 for t in (table, thinned))
+        screen_steps = min(_MAX_STEPS, _STEP_FACTOR * full // cheap) if full > 3 * cheap else 0
+        self.update_seconds = (
+            1e-9 * (full + screen_steps * cheap / 2) * (1 + self.kernel.has_shared)
+        )
+        self.stride = n_terms * math.ceil(math.sqrt(n_groups) / 2)
+        """Updates between draws. Chains forget more slowly as the events grow in number."""
+
+        self.work = Workspace(
+            table=table,
+            sums=allocate_sums(table, 2 * n_terms),
+            thinned=thinned,
+            thinned_sums=allocate_sums(thinned, n_terms),
+            screen_steps=screen_steps,
+            min_step=min(1.0, _MIN_STEP / math.sqrt(n_groups)),
+            trial=np.empty(self.kernel.shape),
+            candidate=np.empty(self.kernel.shape),
+            slots=np.empty(n_terms, np.int64),
+            trial_slots=np.empty(n_terms, np.int64),
+            screen_sums=np.empty((2 * n_terms, n_groups)),
+            screen_slots=np.empty(n_terms, np.int64),
+            totals=np.empty(n_groups),
+            spare=np.empty(n_groups),
+            spare_weights=np.empty(n_terms),
+            run=np.full(RUN, 1e-15, np.float32),
+            bins=np.empty((2 * n_terms + 1, len(self.kernel.bin_edges) - 1)),
+            binned=np.empty(2 * n_terms, bool),
+        )
+
+    def walk(
+        self,
+        position: Array,
+        betas: Array,
+        rng: np.random.Generator,
+        *,
+        done: int = 0,
+        recorded: Array | None = None,
+        limit: float | None = None,
+    ) -> Walk:
+        """Make one update at each inverse temperature in ``betas``.
+
+        Parameters
+        ----------
+        done
+            The updates made before these, which decides the first term to move.
+        recorded
+            After how many of these updates to keep a draw; by default after the last.
+        limit
+            A variance limit in place of the target's.
+        """
+        recorded = np.array([len(betas)] if recorded is None else recorded, np.int64)
+        position = np.array(position, float, order="C")
+        if position.shape != self.kernel.shape:
+            raise ValueError(f"expected a position of shape {self.kernel.shape}: {position.shape}")
+        trace = np.empty(len(betas) + 1)
+        positions = np.empty((len(recorded), *position.shape))
+        statistics = np.empty((len(recorded), len(STATISTICS) + len(self.target.dataset.events)))
+        run_updates(
+            self.kernel,
+            self.work,
+            position,
+            int(done),
+            np.array(betas, float),
+            float(self.target.max_variance if limit is None else limit),
+            recorded,
+            trace,
+            positions,
+            statistics,
+            rng,
+        )
+        if np.isnan(trace).any():
+            raise FloatingPointError(f"ln L is NaN on the way to {position.tolist()}")
+        draws = dict(zip(STATISTICS, statistics.T, strict=False))
+        draws["event_log_likelihood"] = statistics[:, len(STATISTICS) :]
+        return Walk(position, trace, {"position": positions, **draws})
+
+    def evaluate(self, position: Array) -> dict[str, Array]:
+        """ln L, VT, the variance and the rest at one position, before the variance limit."""
+        draws = self.walk(position, np.empty(0), _UNUSED_RNG).draws
+        return {name: values[0] for name, values in draws.items()}
+
+
+_UNUSED_RNG = np.random.default_rng(0)
+_MAX_STEPS, _STEP_FACTOR, _MIN_STEP = 48, 2, 1.0

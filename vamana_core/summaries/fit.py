@@ -1,0 +1,126 @@
+"""A fit's draws as labelled datasets in ArviZ's layout, and its row of the table."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import xarray as xr
+from arviz_stats.base import array_stats
+
+from vamana_core.points import Array
+from vamana_core.sampling.chains import Draws
+from vamana_core.sampling.convergence import stack
+from vamana_core.sampling.moves import STATISTICS
+from vamana_core.sampling.target import Target
+
+__all__ = ["chains_of", "summarise_fit"]
+
+_DRAW = ("chain", "draw")
+_QUANTILES = {"05": 0.05, "median": 0.5, "95": 0.95}
+_NEAR_LIMIT = 0.9
+_MAX_SHARE_NEAR_LIMIT = 0.1
+_BAND_DRAWS = 2000
+
+
+def summarise_fit(
+    target: Target, chains: Sequence[Draws]
+) -> tuple[dict[str, xr.Dataset], dict[str, float | bool | str]]:
+    """The groups ``posterior``, ``sample_stats`` and ``summaries``, and the headline numbers."""
+    model, dataset = target.model, target.dataset
+    positions, rate = stack(chains, "position"), stack(chains, "rate")
+    draws = {"chain": np.arange(rate.shape[0]), "draw": np.arange(rate.shape[1])}
+    posterior = xr.Dataset(
+        {
+            name: ((*_DRAW, "component"), positions[..., column])
+            for column, name in enumerate(model.parameter_names)
+        },
+        coords=draws | {"component": np.arange(positions.shape[2])},
+        attrs={"parameters": list(model.parameter_names)},
+    )
+    posterior["rate"] = (_DRAW, rate, {"units": "Gpc^-3 yr^-1"})
+    names = np.array([event.name for event in dataset.events], dtype=object)
+    statistics = xr.Dataset(
+        {name: (_DRAW, stack(chains, name)) for name in (*STATISTICS, "update")},
+        coords=draws | {"event": names},
+    )
+    statistics["event_log_likelihood"] = ((*_DRAW, "event"), stack(chains, "event_log_likelihood"))
+    statistics["share_outside_coverage"] = (_DRAW, model.share_outside(positions, dataset))
+    groups = {
+        "posterior": posterior,
+        "sample_stats": statistics,
+        "summaries": _bands(target, positions.reshape(-1, *positions.shape[2:]), rate.ravel()),
+    }
+    row: dict[str, float | bool | str] = {
+        **_quantiles("rate", rate),
+        **_quantiles("rate_z02", rate * model.rate_growth(positions, 0.2)),
+        "share_outside_coverage": float(statistics["share_outside_coverage"].mean()),
+    }
+    return groups, row | _variance_verdict(statistics, target.max_variance)
+
+
+def chains_of(groups: Mapping[str, xr.Dataset]) -> list[Draws]:
+    """The chains from which `summarise_fit` made these groups."""
+    posterior, statistics = groups["posterior"], groups["sample_stats"]
+    names = (*STATISTICS, "update", "event_log_likelihood")
+    arrays = {name: statistics[name].to_numpy() for name in names} | {
+        "rate": posterior["rate"].to_numpy(),
+        "position": np.stack([posterior[name] for name in posterior.attrs["parameters"]], -1),
+    }
+    return [{name: arrays[name][i] for name in arrays} for i in range(posterior.sizes["chain"])]
+
+
+def _quantiles(name: str, values: Array) -> dict[str, float]:
+    """Quantiles over (chain, draw), each with its Monte Carlo standard error."""
+    row = {}
+    for suffix, probability in _QUANTILES.items():
+        row[f"{name}_{suffix}"] = float(np.quantile(values, probability))
+        error = array_stats.mcse(values, method="quantile", prob=probability)
+        row[f"{name}_{suffix}_error"] = float(error)
+    return row
+
+
+def _variance_verdict(statistics: xr.Dataset, limit: float) -> dict[str, float | bool | str]:
+    variance = statistics["likelihood_variance"].to_numpy()
+    injections = statistics["injection_variance"].to_numpy()
+    near = float(np.mean(variance > _NEAR_LIMIT * limit))
+    by_injections = bool(injections.mean() > variance.mean() / 2)
+    return {
+        "variance_limited": near > _MAX_SHARE_NEAR_LIMIT,
+        "variance_share_near_limit": near,
+        "variance_source": "injections" if by_injections else "posterior samples",
+        "variance_factor": _factor_to_free(variance, injections, by_injections, limit)
+        if near > _MAX_SHARE_NEAR_LIMIT
+        else 1.0,
+    }
+
+
+def _factor_to_free(variance: Array, injections: Array, by_injections: bool, limit: float) -> float:
+    """How many times more points of the dominant kind would clear the limit; a lower bound.
+
+    The limit hides the draws beyond it, so room is left for them: the dominant part, which falls
+    as one over its number of points, must fit twice into what the other part leaves.
+    """
+    dominant = injections if by_injections else variance - injections
+    room = limit - (variance - dominant)
+    return float(np.quantile(2 * dominant / room, 1 - _MAX_SHARE_NEAR_LIMIT))
+
+
+def _bands(target: Target, positions: Array, rate: Array) -> xr.Dataset:
+    """Pointwise quantiles of the marginal densities at z = 0, and of the rate against redshift."""
+    step = -(-len(rate) // _BAND_DRAWS)
+    positions, rate = positions[::step], rate[::step]
+    curves = {
+        (f"{name}_density", name): curve
+        for name, curve in target.model.marginals(positions, target.dataset).items()
+    }
+    redshift = np.linspace(0, target.dataset.injections.redshift.max(), 40)
+    rates = np.stack([rate * target.model.rate_growth(positions, z) for z in redshift], -1)
+    curves["rate", "redshift"] = (redshift, rates)
+    levels = list(_QUANTILES.values())
+    return xr.Dataset(
+        {
+            name: xr.DataArray(
+                np.quantile(values, levels, axis=0), {"quantile": levels, axis: grid}
+            )
+            for (name, axis), (grid, values) in curves.items()
+        }
+    )
