@@ -1,0 +1,1 @@
+"""The jobs that make up a study's graph."""

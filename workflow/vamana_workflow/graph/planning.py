@@ -1,0 +1,52 @@
+"""The job that turns a study's data into its list of fits."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from vamana_core.dataset import Dataset, make_dataset
+from vamana_core.reference import Reference, fit_reference
+from vamana_core.sampling.survey import check_constraint
+from vamana_core.sampling.target import SAMPLER_VERSION
+from vamana_workflow.configuration import Study
+from vamana_workflow.fits import Fit, dataset_hash, list_fits
+from vamana_workflow.graph.campaign import find_injections
+from vamana_workflow.graph.checkpoints import remembered
+from vamana_workflow.identity import content_hash
+from vamana_workflow.inputs import Inputs
+from vamana_workflow.jobs import Job, Task, blaming
+from vamana_workflow.progress import Progress
+from vamana_workflow.store import Record, WritableStore
+
+__all__ = ["check_constraints", "plan_study", "study_entry"]
+
+
+def _fit_reference(dataset: Dataset) -> Record:
+    return asdict(fit_reference(dataset))
+
+
+def study_entry(fit: Fit) -> str:
+    """Where in the study file a fit comes from."""
+    return f"models.{fit.label}, N = {fit.model.n_components}"
+
+
+def plan_study(
+    study: Study, inputs: Inputs, store: WritableStore | None, progress: Progress
+) -> Job[list[Fit]]:
+    """Run the campaign if there is one, fit the reference, and list the fits."""
+    injections = yield from find_injections(study, inputs.selection, store, progress)
+    dataset = make_dataset(inputs.events, injections)
+    key = dataset_hash(dataset)
+    record = yield from remembered(
+        store,
+        f"references/{content_hash(key, SAMPLER_VERSION)}",
+        Task(_fit_reference, (dataset,), {key: dataset}),
+    )
+    return list_fits(study, dataset, Reference(**record))
+
+
+def check_constraints(fits: Sequence[Fit]) -> Job[None]:
+    """Refuse an r_eff that cannot be reached, without waiting for the sampler to compile."""
+    yield [
+        blaming(study_entry(fit), Task(check_constraint, (fit.model, fit.seed("constraint"))))
+        for fit in fits
+    ]

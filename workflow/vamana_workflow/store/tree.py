@@ -1,0 +1,234 @@
+"""A Zarr directory whose nodes are committed whole, by one writer."""
+
+import fcntl
+import json
+import os
+import shutil
+import uuid
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import quote, unquote
+
+import xarray as xr
+
+from vamana_core.errors import InputError
+from vamana_workflow.store.checksums import METADATA, intact_attributes, seal
+from vamana_workflow.store.records import COMPRESSOR, Record, read_record, write_record
+
+__all__ = ["FORMAT_VERSION", "Store", "WritableStore", "open_for_writing"]
+
+FORMAT_VERSION = 1
+_FORMAT = "vamana-dask"
+# An empty array. Zarr never lists an array's folder, so what a kill leaves there harms no reader.
+_STAGING = "work/staging"
+_REPLACED = "replaced-"
+
+
+def _group_metadata(**attributes: object) -> str:
+    return json.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes}, indent=1)
+
+
+class Store:
+    """An existing store, to read. A node that is damaged reads as absent."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            attributes = json.loads((path / METADATA).read_text())["attributes"]
+            version = attributes["format_version"] if attributes["format"] == _FORMAT else None
+        except (OSError, ValueError, KeyError, TypeError):
+            version = None
+        if version is None:
+            found = "is not a store" if path.exists() else "does not exist"
+            raise InputError(f"{path} {found}. Give the --output of an earlier `vamana run`.")
+        if version != FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {version}, and this vamana-dask knows version "
+                f"{FORMAT_VERSION}. Use the release that wrote it, or a new store."
+            )
+
+    def attributes(self, name: str) -> dict[str, Any] | None:
+        """The attributes of a committed node."""
+        return intact_attributes(self._locate(name))
+
+    def children(self, name: str) -> list[str]:
+        """The full names of the nodes within a group."""
+        found = (self.path / name).glob(f"*/{METADATA}")
+        return sorted(f"{name}/{metadata.parent.name}" for metadata in found)
+
+    def load_record(self, name: str, member: str = "") -> Record | None:
+        """A committed record, or one that is a member of a committed group."""
+        return None if self.attributes(name) is None else read_record(self._locate(name) / member)
+
+    def load_group(self, name: str) -> dict[str, xr.Dataset] | None:
+        """A committed group's children, in memory."""
+        if self.attributes(name) is None:
+            return None
+        with xr.open_datatree(self._locate(name), engine="zarr", consolidated=False) as tree:
+            return {child: node.to_dataset().load() for child, node in tree.children.items()}
+
+    def _locate(self, name: str) -> Path:
+        return self.path / name if (self.path / name).exists() else self._set_aside(name)
+
+    def _set_aside(self, name: str) -> Path:
+        """Where a node waits between the two renames that replace it."""
+        return self.path / _STAGING / (_REPLACED + quote(name, safe=""))
+
+
+class WritableStore(Store):
+    """A store whose lock this process holds. Made by `open_for_writing`."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._added: list[Path] = []
+        self.provisional = True
+        """While this holds, bad input takes back all that was added."""
+        staging = path / _STAGING
+        if not (staging / METADATA).exists():
+            self._make_groups(staging.parent)
+            write_record(staging, staging.name, {})
+        for left in [entry for entry in staging.iterdir() if entry.is_dir()]:
+            home = path / unquote(left.name.removeprefix(_REPLACED))
+            if left.name.startswith(_REPLACED) and not home.exists() and home.parent.exists():
+                left.rename(home)
+            else:
+                shutil.rmtree(left)
+
+    def save_record(self, name: str, record: Record) -> None:
+        """Commit a record, in place of any of that name."""
+        with self._committing(name) as staged:
+            write_record(staged, Path(name).name, record)
+
+    def save_group(
+        self, name: str, tree: xr.DataTree, records: Mapping[str, Record] | None = None
+    ) -> None:
+        """Commit a group, in place of any of that name, with records at paths within it."""
+        encoding = {
+            node.path: {
+                variable: {"compressors": [COMPRESSOR]}
+                for variable in node.to_dataset(inherit=False).variables
+            }
+            for node in tree.subtree
+        }
+        with self._committing(name) as staged:
+            tree.map_over_datasets(_portable).to_zarr(
+                staged, zarr_format=3, consolidated=False, encoding=encoding
+            )
+            for member, record in (records or {}).items():
+                write_record(staged / member, Path(member).name, record)
+
+    def remove(self, name: str) -> None:
+        """Remove a node, if it is there, at one stroke."""
+        self._discard(self.path / name)
+
+    def take_back(self) -> None:
+        """Remove the nodes that this writer added."""
+        for path in reversed(self._added):
+            self._discard(path)
+
+    @contextmanager
+    def _committing(self, name: str) -> Iterator[Path]:
+        staged, home = self._fresh_path(), self.path / name
+        yield staged
+        seal(staged)
+        self._make_groups(home.parent)
+        if home.exists():
+            home.rename(self._set_aside(name))
+        else:
+            self._added.append(home)
+        staged.rename(home)
+        self._discard(self._set_aside(name))
+
+    def _make_groups(self, folder: Path) -> None:
+        if (folder / METADATA).exists():
+            return
+        self._make_groups(folder.parent)
+        if (self.path / _STAGING).exists() and not folder.exists():
+            staged = self._fresh_path()
+            staged.mkdir()
+            (staged / METADATA).write_text(_group_metadata())
+            self._added.append(staged.rename(folder))
+        else:
+            folder.mkdir(exist_ok=True)
+            (folder / METADATA).write_text(_group_metadata())
+
+    def _discard(self, path: Path) -> None:
+        if path.exists():
+            shutil.rmtree(path.rename(self._fresh_path()))
+
+    def _fresh_path(self) -> Path:
+        return self.path / _STAGING / uuid.uuid4().hex
+
+
+def _portable(dataset: xr.Dataset) -> xr.Dataset:
+    """The same values, with text of variable length: Zarr 3 specifies no other kind."""
+    text = {name: item for name, item in dataset.variables.items() if item.dtype.kind == "U"}
+    return dataset.assign({name: item.astype(object) for name, item in text.items()})
+
+
+def _lock(root: IO[str], path: Path) -> None:
+    """Take a lock that ends with this process, however that ends."""
+    try:
+        fcntl.flock(root, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise InputError(
+            f"{path} is being written by another run. Wait for it, or give another --output."
+        ) from None
+    except OSError as error:
+        warnings.warn(
+            f"{path} cannot be locked ({error.strerror}). Start only one run on it at a time.",
+            stacklevel=1,
+        )
+
+
+def _is_vacant(path: Path) -> bool:
+    """Whether nothing is there, but for the empty root that a run killed at once may leave."""
+    return not path.exists() or (
+        path.is_dir()
+        and all(entry.name == METADATA and not entry.stat().st_size for entry in path.iterdir())
+    )
+
+
+@contextmanager
+def open_for_writing(path: Path) -> Iterator[WritableStore]:
+    """Lock a store, making it if need be.
+
+    An `InputError` while the store is still ``provisional`` leaves the path as it was found.
+    """
+    try:
+        if not _is_vacant(path):
+            if not (path / METADATA).is_file():
+                raise InputError(
+                    f"{path} exists and is not a store. Give --output a new path, an empty "
+                    "folder or the store of an earlier run."
+                )
+            Store(path)
+        made = [folder for folder in (path, *path.parents) if not folder.exists()]
+        path.mkdir(parents=True, exist_ok=True)
+        root = (path / METADATA).open("a")
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be written: {error.strerror}. Give another --output."
+        ) from None
+    with root:
+        _lock(root, path)
+        is_new = not os.fstat(root.fileno()).st_size
+        if is_new:
+            root.write(_group_metadata(format=_FORMAT, format_version=FORMAT_VERSION))
+            root.flush()
+        store = WritableStore(path)
+        try:
+            yield store
+        except InputError:
+            if store.provisional:
+                store.take_back()
+                if is_new:
+                    shutil.rmtree((path / _STAGING).parent)
+                    (path / METADATA).unlink()
+                    with suppress(OSError):  # another run may have moved into a parent
+                        for folder in made:
+                            folder.rmdir()
+            raise
