@@ -15,9 +15,8 @@ from vamana_workflow.executors import SerialExecutor
 from vamana_workflow.fits import Fit
 from vamana_workflow.graph.planning import check_constraints, plan_study
 from vamana_workflow.inputs import read_inputs
-from vamana_workflow.jobs import run_job
+from vamana_workflow.jobs import blaming, run_job
 from vamana_workflow.progress import Progress
-from vamana_workflow.readers.files import naming
 from vamana_workflow.table_formats import WIDTH, aligned, as_csv, as_json, rows_of
 
 __all__ = ["StudyCheck", "check_study", "format_check"]
@@ -62,7 +61,7 @@ def check_study(study_path: str | PathLike[str]) -> StudyCheck:
     """
     study = load_study(Path(study_path))
     inputs = read_inputs(study)
-    with naming(study.path):
+    with blaming(study.path):
         fits = run_job(plan_study(study, inputs, None, Progress()), SerialExecutor())
         run_job(check_constraints(fits), SerialExecutor())
     covers = fits[0].dataset.coverage.contains

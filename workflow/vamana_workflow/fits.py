@@ -9,16 +9,19 @@ from typing import Any
 import numpy as np
 
 from vamana_core.dataset import Dataset
-from vamana_core.errors import InputError
 from vamana_core.models.chirp_mass_mixture import ChirpMassMixture
 from vamana_core.models.mixture_prior import mixture_prior
 from vamana_core.reference import Reference
 from vamana_core.sampling.target import SAMPLER_VERSION, Target
 from vamana_workflow.configuration import SamplerSettings, Study
 from vamana_workflow.identity import content_hash, derive_seed
-from vamana_workflow.jobs import Task
+from vamana_workflow.jobs import Task, blaming
 
 __all__ = ["Fit", "dataset_hash", "list_fits"]
+
+
+def _entry(label: str, n_components: int) -> str:
+    return f"models.{label}, N = {n_components}"
 
 
 def dataset_hash(dataset: Dataset) -> str:
@@ -56,6 +59,11 @@ class Fit:
         return content_hash(self.dataset_key, model, limit, self.study_seed, SAMPLER_VERSION)
 
     @property
+    def entry(self) -> str:
+        """Where in the study file it comes from."""
+        return _entry(self.label, self.model.n_components)
+
+    @property
     def group(self) -> str:
         """Where the finished fit is stored."""
         return f"fits/{self.identity}"
@@ -81,7 +89,7 @@ def list_fits(study: Study, dataset: Dataset, reference: Reference) -> list[Fit]
     fits = []
     for label, settings in study.models.items():
         for n_components, r_eff in product(settings.n_components, settings.r_eff):
-            try:
+            with blaming(_entry(label, n_components)):
                 prior = mixture_prior(
                     settings.priors.preset,
                     settings.priors.overrides(),
@@ -89,8 +97,6 @@ def list_fits(study: Study, dataset: Dataset, reference: Reference) -> list[Fit]
                     reference=reference,
                     redshift_evolution=settings.redshift_evolution,
                 )
-            except InputError as error:
-                raise InputError(f"models.{label}, N = {n_components}: {error}") from None
             model = ChirpMassMixture(prior, reference, r_eff)
             fits.append(Fit(label, dataset, key, model, study.sampler, study.seed))
     return fits

@@ -6,13 +6,14 @@ step at a time, so they may write the store; tasks are pure and run anywhere.
 """
 
 from collections import deque
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from vamana_core.errors import InputError
 
-__all__ = ["Executor", "Job", "Outcome", "Task", "blaming", "in_lanes", "run_job"]
+__all__ = ["Executor", "Job", "Outcome", "Task", "blamed", "blaming", "in_lanes", "run_job"]
 
 Result = TypeVar("Result")
 
@@ -127,10 +128,17 @@ def in_lanes(jobs: Sequence[Job[Result]], lanes: int) -> Job[list[Result]]:
     return [results[index] for index in range(len(jobs))]
 
 
-def blaming(subject: object, task: Task) -> Job[Any]:
-    """Run one task, and name the subject in any complaint about its input."""
+@contextmanager
+def blaming(subject: object) -> Iterator[None]:
+    """Name the subject in any complaint about input. A full disk or a lost worker is not one."""
     try:
-        (result,) = yield [task]
+        yield
     except InputError as error:
         raise InputError(f"{subject}: {error}") from None
+
+
+def blamed(subject: object, task: Task) -> Job[Any]:
+    """Run one task under `blaming`."""
+    with blaming(subject):
+        (result,) = yield [task]
     return result

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 
 from rich import progress as bars
 from rich.console import Console
-from rich.table import Column
 
 __all__ = ["Progress", "open_progress"]
 
@@ -70,7 +69,7 @@ def open_progress(shown: bool) -> Iterator[Progress]:
     with bars.Progress(
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(bar_width=12),
-        bars.TextColumn("{task.fields[detail]}", markup=False, table_column=Column()),
+        bars.TextColumn("{task.fields[detail]}", markup=False),
         console=console,
         transient=True,
         redirect_stdout=False,

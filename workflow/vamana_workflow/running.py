@@ -20,9 +20,8 @@ from vamana_workflow.graph.fitting import run_fits, survey_fits
 from vamana_workflow.graph.planning import plan_study
 from vamana_workflow.identity import content_hash
 from vamana_workflow.inputs import Inputs, read_inputs, read_selection
-from vamana_workflow.jobs import run_job
+from vamana_workflow.jobs import blaming, run_job
 from vamana_workflow.progress import open_progress
-from vamana_workflow.readers.files import naming
 from vamana_workflow.store import WritableStore, open_for_writing
 from vamana_workflow.store.layout import save_data, save_study
 
@@ -72,7 +71,7 @@ def run_study(
         open_for_writing(Path(output).expanduser()) as store,
         open_progress(progress) as display,
     ):
-        with naming(study.path):
+        with blaming(study.path):
             fits = run_job(plan_study(study, inputs, store, display), executor)
             surveys = run_job(survey_fits(fits, store, display), executor)
         store.provisional = False
@@ -115,7 +114,7 @@ def inject(
         open_for_writing(Path(output).expanduser()) as store,
         open_progress(progress) as display,
     ):
-        with naming(study.path):
+        with blaming(study.path):
             found = run_job(find_injections(study, campaign, store, display), executor)
         store.provisional = False
         injections, content = _injections_group(found, study)

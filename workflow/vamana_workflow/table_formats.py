@@ -116,9 +116,9 @@ def _notes(rows: Sequence[Row]) -> list[str]:
     if limited := [row for row in rows if row["variance_limited"]]:
         worst = max(limited, key=lambda row: row["variance_factor"])
         notes.append(
-            "V: variance-limited; max_variance shapes this fit, not the data alone. About "
-            f"{worst['variance_factor']:.1f} times as many {worst['variance_source']} would free "
-            "it; or raise the smallest widths of the prior."
+            "V: variance-limited; max_variance shapes this fit, not the data alone. At least "
+            f"{worst['variance_factor']:.1f} times as many {worst['variance_source']} are needed "
+            "to free it; or raise the smallest widths of the prior."
         )
     if not all(row["current"] for row in rows):
         notes.append("o: from an earlier version of the study.")

@@ -8,8 +8,8 @@ from vamana_core.summaries.fit import chains_of, summarise_fit
 from vamana_workflow.fits import Fit
 from vamana_workflow.graph.chains import run_chains
 from vamana_workflow.graph.evidence import run_evidence
-from vamana_workflow.graph.planning import check_constraints, study_entry
-from vamana_workflow.jobs import Job, blaming, in_lanes
+from vamana_workflow.graph.planning import check_constraints
+from vamana_workflow.jobs import Job, blamed, in_lanes
 from vamana_workflow.progress import Progress
 from vamana_workflow.stopping import is_converged, is_finished
 from vamana_workflow.store import Record, WritableStore
@@ -37,8 +37,7 @@ def survey_fits(
     progress.update("priors", "surveying (a machine's first run also compiles the sampler)")
     yield from check_constraints(list(pending.values()))
     surveys = yield [
-        blaming(study_entry(fit), fit.task(survey_prior, fit.seed("survey")))
-        for fit in pending.values()
+        blamed(fit.entry, fit.task(survey_prior, fit.seed("survey"))) for fit in pending.values()
     ]
     progress.finish("priors", f"surveyed; {len(pending)} of {len(fits)} fits to run")
     return dict(zip(pending.values(), surveys, strict=True))

@@ -13,20 +13,15 @@ from vamana_workflow.graph.campaign import find_injections
 from vamana_workflow.graph.checkpoints import remembered
 from vamana_workflow.identity import content_hash
 from vamana_workflow.inputs import Inputs
-from vamana_workflow.jobs import Job, Task, blaming
+from vamana_workflow.jobs import Job, Task, blamed
 from vamana_workflow.progress import Progress
 from vamana_workflow.store import Record, WritableStore
 
-__all__ = ["check_constraints", "plan_study", "study_entry"]
+__all__ = ["check_constraints", "plan_study"]
 
 
 def _fit_reference(dataset: Dataset) -> Record:
     return asdict(fit_reference(dataset))
-
-
-def study_entry(fit: Fit) -> str:
-    """Where in the study file a fit comes from."""
-    return f"models.{fit.label}, N = {fit.model.n_components}"
 
 
 def plan_study(
@@ -47,6 +42,6 @@ def plan_study(
 def check_constraints(fits: Sequence[Fit]) -> Job[None]:
     """Refuse an r_eff that cannot be reached, without waiting for the sampler to compile."""
     yield [
-        blaming(study_entry(fit), Task(check_constraint, (fit.model, fit.seed("constraint"))))
+        blamed(fit.entry, Task(check_constraint, (fit.model, fit.seed("constraint"))))
         for fit in fits
     ]
