@@ -3,7 +3,7 @@
 A found injection weighs v(z)·T_obs/(p_draw·N_drawn), so that VT = Σ weight·p(θ) in Gpc³ yr.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from hashlib import sha256
 
 import numpy as np
@@ -36,6 +36,7 @@ __all__ = [
     "SnrTable",
     "draw_block",
     "optimal_snr",
+    "snr_at_one_gpc",
     "sort_conditions",
     "tabulate",
 ]
@@ -132,6 +133,10 @@ class Campaign:
         """The grid over the region to draw."""
         return Cells.spanning(self.chirp_mass_range, self.min_mass_ratio)
 
+    def capped(self, redshift: Array) -> Array:
+        """These redshifts, held to ``max_redshift`` where there is one."""
+        return np.minimum(redshift, self.max_redshift or np.inf)
+
 
 @dataclass(frozen=True, eq=False)
 class SnrTable(Interpolant):
@@ -204,9 +209,16 @@ def optimal_snr(
     campaign: Campaign, table: SnrTable, binaries: Points, orientations: Orientations, epoch: Array
 ) -> Array:
     """The optimal network SNR of binaries, each in the epoch of its index."""
+    distance = campaign.cosmology.luminosity_distance(binaries.redshift)
+    return snr_at_one_gpc(campaign, table, binaries, orientations, epoch) / distance
+
+
+def snr_at_one_gpc(
+    campaign: Campaign, table: SnrTable, binaries: Points, orientations: Orientations, epoch: Array
+) -> Array:
+    """`optimal_snr` times the luminosity distance in Gpc. Redshifts only shift the masses."""
     power = overhead_power(table, campaign.waveform, binaries, table.curves.astype(np.intp)[epoch])
-    network = np.einsum("bd,bd->b", power, projection(table.response, orientations))
-    return np.sqrt(network) / campaign.cosmology.luminosity_distance(binaries.redshift)
+    return np.sqrt(np.einsum("bd,bd->b", power, projection(table.response, orientations)))
 
 
 def draw_block(campaign: Campaign, table: SnrTable, seed: np.random.SeedSequence) -> Points:
@@ -220,7 +232,7 @@ def draw_block(campaign: Campaign, table: SnrTable, seed: np.random.SeedSequence
     caps = (
         table.horizons if campaign.focused else np.full_like(table.horizons, table.horizons.max())
     )
-    volume = redshifts.volume(np.minimum(caps, campaign.max_redshift or np.inf))
+    volume = redshifts.volume(campaign.capped(caps))
     probability = cells.probabilities(volume * conditions.probabilities).ravel()
 
     cumulative = np.cumsum(probability)
@@ -229,8 +241,7 @@ def draw_block(campaign: Campaign, table: SnrTable, seed: np.random.SeedSequence
     *cell, level = np.unravel_index(chosen, volume.shape)
     (chirp_mass, mass_ratio, spin_1z, spin_2z), span = cells.draw(rng, tuple(cell))
     redshift, redshift_density = redshifts.draw(rng, volume.ravel()[chosen])
-    epoch, cos_inclination, noise = conditions.draw(rng, level)
-    orientations = replace(Orientations.isotropic(rng, BLOCK_SIZE), cos_inclination=cos_inclination)
+    epoch, orientations, noise = conditions.draw(rng, level)
     inverse_density = (
         span * conditions.probabilities[level] / (probability[chosen] * redshift_density)
     )

@@ -16,7 +16,7 @@ from vamana_core.detection.integration import (
     waveform_shapes,
 )
 from vamana_core.distributions import MAX_SPIN
-from vamana_core.points import Array
+from vamana_core.points import Array, Points
 
 __all__ = ["Cells"]
 
@@ -48,6 +48,14 @@ class Cells:
         low, high = np.log(chirp_mass_range)
         ratios = np.linspace(np.sqrt(min_mass_ratio), 1, _N_RATIOS + 1) ** 2
         return cls((np.linspace(low, high, _N_CHIRP_MASSES + 1), ratios, _SPIN_EDGES, _SPIN_EDGES))
+
+    def locate(self, binaries: Points) -> tuple[Array, tuple[Array, ...]]:
+        """Which binaries lie within the grid, and the four indices of those that do."""
+        log_mass = np.log(binaries.chirp_mass_source)
+        columns = (log_mass, binaries.mass_ratio, binaries.spin_1z, binaries.spin_2z)
+        axes = list(zip(self.edges, columns, strict=True))
+        inside = np.all([(edges[0] <= x) & (x <= edges[-1]) for edges, x in axes], axis=0)
+        return inside, tuple(np.searchsorted(edges[1:-1], x[inside]) for edges, x in axes)
 
     def probabilities(self, volume: Array) -> Array:
         """Each cell's share of the draws.
@@ -98,8 +106,8 @@ class Cells:
         furthest = cosmology.luminosity_distance(np.array(0.999 * MAX_REDSHIFT))
         reach = np.where(distance < furthest, cosmology.redshift(distance), np.inf)
 
-        # Each interval of detector-frame mass is seen out to its reach, and is this source-frame
-        # bin's over an interval of redshift. Detection can fail at one redshift and succeed further.
+        # Redshifting raises the mass, so an SNR need not fall with distance. Try each interval of
+        # detector-frame mass, which a source-frame bin occupies from one redshift to another.
         horizons = []
         for low, high in zip(np.exp(log_mass[:-1]), np.exp(log_mass[1:]), strict=True):
             start = (observed[:-1] / high - 1).reshape(-1, 1, 1, 1, 1)

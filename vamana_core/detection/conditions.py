@@ -1,11 +1,12 @@
 """What decides a detection besides the binary: the epoch, the inclination and the noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from vamana_core.detection.antenna import Orientations
 from vamana_core.points import Array
 
 __all__ = ["INCLINATION_EDGES", "MAX_NOISE", "Conditions"]
@@ -36,7 +37,7 @@ class Conditions:
     gains
         In a level, nothing is detected unless its gain times the reference SNR reaches one.
     noise_cdf
-        The normal CDF at the edges of the noise bins; empty for detection on the optimal SNR.
+        The noise's CDF at the edges of its bins; empty for detection on the optimal SNR.
     """
 
     bins: tuple[Array, ...]
@@ -49,7 +50,8 @@ class Conditions:
     def sort(cls, days: Array, loudness: Array, threshold: float, *, noisy: bool) -> Self:
         """Group the bins. ``loudness`` bounds SNR/reference SNR over (epoch, inclination)."""
         noise_cdf = ndtr(_NOISE_EDGES) / ndtr(MAX_NOISE) if noisy else np.empty(0)
-        noise, by_noise = (_NOISE_EDGES[1:], np.diff(noise_cdf)) if noisy else np.eye(2)[:, 1:]
+        noise = _NOISE_EDGES[1:] if noisy else np.zeros(1)
+        by_noise = np.diff(noise_cdf) if noisy else np.ones(1)
         gain = loudness[..., None] / (threshold - noise)
         share = np.einsum("e,i,n->ein", days / days.sum(), np.diff(INCLINATION_EDGES), by_noise)
         order = np.argsort(-gain, axis=None, kind="stable")
@@ -69,13 +71,15 @@ class Conditions:
         """The probability of each level."""
         return np.diff(self.cumulative[self.starts])
 
-    def draw(self, rng: np.random.Generator, level: Array) -> tuple[Array, Array, Array]:
-        """The epoch, |cos ι| and the noise in the SNR, drawn within these levels."""
+    def draw(self, rng: np.random.Generator, level: Array) -> tuple[Array, Orientations, Array]:
+        """The epoch, the orientation and the noise in the SNR, drawn within these levels."""
         first, stop = self.starts[level], self.starts[level + 1]
         quantile = rng.uniform(self.cumulative[first], self.cumulative[stop])
         chosen = np.minimum(np.searchsorted(self.cumulative, quantile, side="right"), stop) - 1
         epoch, inclination, noise = (indices[chosen] for indices in self.bins)
         cosine = rng.uniform(INCLINATION_EDGES[inclination], INCLINATION_EDGES[inclination + 1])
+        orientations = replace(Orientations.isotropic(rng, len(level)), cos_inclination=cosine)
         if not len(self.noise_cdf):
-            return epoch, cosine, np.zeros(len(level))
-        return epoch, cosine, ndtri(rng.uniform(self.noise_cdf[noise], self.noise_cdf[noise + 1]))
+            return epoch, orientations, np.zeros(len(level))
+        quantile = rng.uniform(self.noise_cdf[noise], self.noise_cdf[noise + 1])
+        return epoch, orientations, ndtri(quantile * ndtr(MAX_NOISE))

@@ -14,6 +14,7 @@ from collections.abc import Sequence
 import lal
 import lalsimulation
 import numpy as np
+from scipy.special import exprel
 
 from vamana_core.detection.noise import NoiseCurve
 from vamana_core.errors import InputError
@@ -99,8 +100,10 @@ def noise_moment(curve: NoiseCurve, low: float, high: float) -> tuple[Array, Arr
     """
     grid = np.geomspace(low, high, _N_MOMENTS)
     edges = np.union1d(grid, curve.frequency[(low < curve.frequency) & (curve.frequency < high)])
-    middle = (edges[1:] + edges[:-1]) / 2
-    once = np.cumsum(np.r_[0, middle ** (-7 / 3) * curve.inverse(middle) * np.diff(edges)])
+    integrand = edges ** (-7 / 3) * curve.inverse(edges)
+    # The logarithmic mean follows the steep sides of a line, as a trapezium would not.
+    mean = integrand[:-1] * exprel(np.diff(np.log(integrand)))
+    once = np.cumsum(np.r_[0, mean * np.diff(edges)])
     twice = np.cumsum(np.r_[0, (once[1:] + once[:-1]) / 2 * np.diff(np.sqrt(edges))])
     # It is a straight line above the band, which one distant point describes.
     distant = 1e3 * np.sqrt(high)

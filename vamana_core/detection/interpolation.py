@@ -1,8 +1,8 @@
 """A table of the SNR integral over mass ratio, spins, total mass and noise curve.
 
 Its logarithm is held as Σ_k basis_k(q, s1z, s2z) · coefficient_k(curve, M). All curves share the
-basis, so one more curve costs milliseconds and kilobytes. Binaries beyond the table are
-integrated directly: nothing is extrapolated.
+basis, so one more curve costs milliseconds and kilobytes. Binaries beyond the table, or where it
+is too rough to interpolate, are integrated directly: nothing is extrapolated.
 """
 
 from dataclasses import dataclass
@@ -10,8 +10,8 @@ from functools import lru_cache
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.ndimage import minimum_filter
 
-from vamana_core.compiled import compiled, entry_point, vectorised
 from vamana_core.detection.integration import (
     mass_at,
     newtonian_power,
@@ -19,19 +19,22 @@ from vamana_core.detection.integration import (
     total_mass,
     waveform_shapes,
 )
+from vamana_core.detection.lagrange import interpolate, packed
 from vamana_core.distributions import MAX_SPIN
 from vamana_core.points import Array, Points
 
 __all__ = ["Interpolant", "build_interpolant", "overhead_power"]
 
 _MIN_MASS_RATIO = 0.05
-_GRID = (28, 26, 16)  # nodes in q, s1z and s2z
+_GRID = (30, 34, 16)  # nodes in q, s1z and s2z
 _N_MASSES = 192
 _SPIN_CROWDING = 0.85  # 0 spaces the spin nodes evenly, and 1 as Chebyshev's
 _HEAVIEST = 0.07  # M·f at the band's start. Beyond it only the ringdown's steep tail is in band.
-_TOLERANCE = 2e-4  # of the basis, in ln SNR²
+_TOLERANCE = 6e-4  # of the basis, in ln SNR²
+_ROUGHNESS = 0.012  # the largest fourth difference of ln SNR² to interpolate across
 _PROBE_STRIDE = 37
 _MASSES_PER_PASS = 32
+_MASS_STRIDE = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,9 @@ class Interpolant:
         Shape (q, s1z, s2z, term).
     coefficients
         Shape (curve, mass, term).
+    smooth_below
+        For each node (q, s1z, s2z), the position along the mass axis, from 0 to 1, up to which
+        the table is used.
     mass_range
         The lightest and the heaviest detector-frame total mass in the table.
     root_frequency, moments
@@ -52,6 +58,7 @@ class Interpolant:
 
     basis: Array
     coefficients: Array
+    smooth_below: Array
     mass_range: Array
     root_frequency: Array
     moments: Array
@@ -69,7 +76,8 @@ def build_interpolant(
     for padded, fit in zip(coefficients, fits, strict=True):
         padded[:, : len(fit)] = fit.T
     terms = basis.terms.reshape(*_GRID, -1)
-    return Interpolant(terms, coefficients, masses[[0, -1]], root_frequency, moments)
+    limits = np.min([_smooth_below(basis.shapes, weights) for weights in basis.curves], axis=0)
+    return Interpolant(terms, coefficients, limits, masses[[0, -1]], root_frequency, moments)
 
 
 def overhead_power(table: Interpolant, waveform: str, binaries: Points, curves: Array) -> Array:
@@ -90,13 +98,7 @@ def overhead_power(table: Interpolant, waveform: str, binaries: Points, curves: 
             np.log(mass / lightest) / np.log(heaviest / lightest),
         ]
     )
-    inside = ((position >= 0) & (position <= 1)).all(0)
-    integral = np.zeros(curves.shape)
-    # One memory layout means one compilation, whether the table was built, stored or sent.
-    factors = (
-        np.require(factor, requirements="CW") for factor in (table.basis, table.coefficients)
-    )
-    _interpolate(*factors, position, inside, curves, integral)
+    integral, inside = interpolate(*_packed_factors(table), table.smooth_below, position, curves)
 
     outside = np.flatnonzero(~inside)
     for rows in np.array_split(outside, 1 + len(outside) // 1024):  # to bound the memory
@@ -106,6 +108,11 @@ def overhead_power(table: Interpolant, waveform: str, binaries: Points, curves: 
             weights = node_weights(table.root_frequency, table.moments[curve], mass[rows[row]])
             integral[rows[row], detector] = np.maximum((shapes[row] * weights).sum(1), 0)
     return integral * newtonian_power(chirp_mass)[:, None]
+
+
+@lru_cache(maxsize=1)
+def _packed_factors(table: Interpolant) -> tuple[Array, Array]:
+    return packed(table.basis), packed(table.coefficients)
 
 
 def _ratio_position(mass_ratio: Array) -> Array:
@@ -129,6 +136,21 @@ def _grid_shapes(waveform: str) -> Array:
     return waveform_shapes(waveform, *np.ix_(*nodes)).reshape(np.prod(_GRID), -1)
 
 
+def _smooth_below(shapes: Array, weights: Array) -> Array:
+    """For each node, the position in mass up to which the integral is smooth all around it.
+
+    Waveform models have kinks, and at extreme spins and mass ratios they change abruptly.
+    """
+    positions = np.linspace(0, 1, _N_MASSES)[_MASS_STRIDE - 1 :: _MASS_STRIDE]
+    logs = np.log(shapes @ weights[_MASS_STRIDE - 1 :: _MASS_STRIDE].T).reshape(*_GRID, -1)
+    roughness = np.zeros_like(logs)
+    for axis in range(3):
+        ends = [(2, 2) if other == axis else (0, 0) for other in range(4)]
+        roughness += np.pad(abs(np.diff(logs, 4, axis)), ends, "edge")
+    n_smooth = np.logical_and.accumulate(roughness < _ROUGHNESS, axis=-1).sum(-1)
+    return minimum_filter(np.r_[-1, positions][n_smooth], 3)
+
+
 class _Basis:
     """Empirical interpolation: terms are added until they describe every curve at every mass.
 
@@ -140,6 +162,7 @@ class _Basis:
         self.shapes = shapes
         self.terms = np.ones((len(shapes), 1))
         self.pivots = [0]
+        self.curves: list[Array] = []  # the weights of those unlike any before them
 
     def fit(self, weights: Array) -> Array:
         """Coefficients of shape (term, mass) for one curve's weights."""
@@ -149,6 +172,8 @@ class _Basis:
             missed = np.flatnonzero(errors > _TOLERANCE)
             if not len(missed):
                 return self._coefficients(weights)
+            if not self.curves or self.curves[-1] is not weights:
+                self.curves.append(weights)
             some = missed[:: -(1 + len(missed) // _MASSES_PER_PASS)]
             self._extend(self._residual(slice(None), weights[some]))
 
@@ -171,63 +196,3 @@ class _Basis:
             self.pivots.append(node)
             residual -= terms[-1] * residual[node]
         self.terms = np.hstack(terms)
-
-
-@compiled
-def _stencil(position: float, n_nodes: int) -> tuple[int, tuple[float, float, float, float]]:
-    """The first of the four nearest nodes, and their Lagrange weights."""
-    index = position * (n_nodes - 1)
-    first = min(max(int(index) - 1, 0), n_nodes - 4)
-    a = index - first
-    b, c, d = a - 1, a - 2, a - 3
-    return first, (-b * c * d / 6, a * c * d / 2, -a * b * d / 2, a * b * c / 6)
-
-
-@vectorised
-def _add_rows(total: Array, rows: Array, start: int, weights: tuple, scale: float) -> None:
-    """Add a weighted sum of four neighbouring rows of a flattened array."""
-    a, b, c, d = scale * weights[0], scale * weights[1], scale * weights[2], scale * weights[3]
-    # Unsigned indices need no check for wrapping round, which would stop the vectorisation.
-    n = np.uint64(len(total))
-    first = np.uint64(start) * n
-    for term in range(n):
-        at = first + term
-        total[term] += (
-            a * rows[at] + b * rows[at + n] + c * rows[at + n + n] + d * rows[at + n + n + n]
-        )
-
-
-@entry_point
-def _interpolate(
-    basis: Array, coefficients: Array, position: Array, inside: Array, curves: Array, result: Array
-) -> None:
-    n_ratios, n_first, n_second, n_terms = basis.shape
-    n_masses = coefficients.shape[1]
-    basis_rows, coefficient_rows = basis.ravel(), coefficients.ravel()
-    terms, factors = np.empty(n_terms), np.empty(n_terms)
-    for row in range(len(inside)):
-        if not inside[row]:
-            continue
-        ratio, by_ratio = _stencil(position[0, row], n_ratios)
-        first, by_first = _stencil(position[1, row], n_first)
-        second, by_second = _stencil(position[2, row], n_second)
-        mass, by_mass = _stencil(position[3, row], n_masses)
-        terms[:] = 0.0
-        for i in range(4):
-            for j in range(4):
-                start = ((ratio + i) * n_first + first + j) * n_second + second
-                _add_rows(terms, basis_rows, start, by_second, by_ratio[i] * by_first[j])
-        for detector in range(curves.shape[1]):
-            if curves[row, detector] >= 0:
-                factors[:] = 0.0
-                start = curves[row, detector] * n_masses + mass
-                _add_rows(factors, coefficient_rows, start, by_mass, 1.0)
-                result[row, detector] = np.exp(_dot(terms, factors))
-
-
-@vectorised
-def _dot(left: Array, right: Array) -> float:
-    total = 0.0
-    for term in range(len(left)):
-        total += left[term] * right[term]
-    return total
