@@ -18,9 +18,11 @@ from vamana_core.detection.antenna import (
 from vamana_core.detection.cells import Cells
 from vamana_core.detection.conditions import INCLINATION_EDGES, MAX_NOISE, Conditions
 from vamana_core.detection.integration import (
+    CUTOFF,
     check_waveform,
     envelope_moment,
     greatest_ratios,
+    mass_at,
     noise_moment,
 )
 from vamana_core.detection.interpolation import Interpolant, build_interpolant, overhead_power
@@ -96,6 +98,11 @@ class Campaign:
         check_waveform(self.waveform)
         _check_range("frequency_range", self.frequency_range, *_FREQUENCY_LIMITS)
         _check_range("chirp_mass_range", self.chirp_mass_range, *_CHIRP_MASS_LIMITS)
+        if self.lightest_mass >= mass_at(CUTOFF / 2, self.frequency_range[0]):
+            raise InputError(
+                f"no binary of chirp_mass_range {list(self.chirp_mass_range)} radiates within "
+                f"frequency_range {list(self.frequency_range)}. Lower one of them."
+            )
         if not _LOWEST_MASS_RATIO <= self.min_mass_ratio < 1:
             raise InputError(
                 f"min_mass_ratio is {self.min_mass_ratio}. "
@@ -127,6 +134,11 @@ class Campaign:
     def days(self) -> Array:
         """The live time of each epoch."""
         return np.array([epoch.days for epoch in self.epochs], dtype=np.float64)
+
+    @property
+    def lightest_mass(self) -> float:
+        """A total mass below that of any binary drawn."""
+        return 2 * self.chirp_mass_range[0]
 
     @property
     def cells(self) -> Cells:
@@ -169,7 +181,7 @@ def tabulate(campaign: Campaign) -> SnrTable:
     band = campaign.frequency_range
     root_frequency, envelope = envelope_moment(distinct, *band)
     moments = np.array([noise_moment(curve, *band)[1] for curve in distinct])
-    lightest = 2 * campaign.chirp_mass_range[0]  # below any total mass
+    lightest = campaign.lightest_mass
     interpolant = build_interpolant(campaign.waveform, root_frequency, moments, lightest)
 
     ratios = greatest_ratios(campaign.waveform, root_frequency, moments, envelope, lightest)
@@ -183,11 +195,6 @@ def tabulate(campaign: Campaign) -> SnrTable:
         raise InputError(
             f"these detectors might find binaries beyond redshift {MAX_REDSHIFT:g}, where the "
             "cosmology ends. Set max_redshift to where the population ends."
-        )
-    if not horizons.any():
-        raise InputError(
-            f"no binary of chirp_mass_range {list(campaign.chirp_mass_range)} radiates within "
-            f"frequency_range {list(band)}. Lower one of them."
         )
     return SnrTable(
         **vars(interpolant),

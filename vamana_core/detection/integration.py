@@ -128,7 +128,6 @@ def greatest_ratios(
     spins = np.array([-0.9, 0.0, 0.9])
     shapes = waveform_shapes(waveform, np.array([[0.1], [1.0]]), spins, spins).reshape(-1, _N_NODES)
     masses = np.geomspace(lightest, mass_at(CUTOFF / 2, root_frequency[0] ** 2), 96)
-    masses = masses.clip(max=masses[-1])
 
     def integrals(moment: Array) -> Array:
         return shapes @ node_weights(root_frequency, moment, masses).T

@@ -26,7 +26,7 @@ def interpolate(
     curves
         Shape (point, slot), like the values. A negative index gives zero.
     """
-    inside = ((position >= 0) & (position <= 1)).all(0)
+    inside: Array = np.logical_and.reduce((position >= 0) & (position <= 1))
     rows = np.flatnonzero(inside)
     nearest = np.rint(position[:3, rows].T * (np.array(limits.shape) - 1)).astype(np.intp)
     node = np.ravel_multi_index(tuple(nearest.T), limits.shape)

@@ -80,7 +80,8 @@ def _detect(
     cells, conditions = campaign.cells, sort_conditions(campaign, table.loudness)
     redshifts = RedshiftDraws(campaign.cosmology, kappa)
     volumes = redshifts.volume(campaign.capped(table.horizons))
-    found, snrs, n_found = [], [], 0
+    found: list[Points] = []
+    snrs, n_found = [], 0
     while n_found < n_events:
         if not n_found and len(found) == _MAX_BARREN_BATCHES:
             raise InputError(
