@@ -1,0 +1,85 @@
+"""Columns of numbers from HDF5 and Zarr, checked before anything is computed from them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vamana_core.cosmology import MAX_REDSHIFT
+from vamana_core.errors import InputError
+from vamana_core.points import Array
+
+__all__ = [
+    "DISTANCE",
+    "MASS",
+    "MASS_RATIO",
+    "MAX_INJECTIONS",
+    "MAX_SAMPLES",
+    "NON_NEGATIVE",
+    "POSITIVE",
+    "REDSHIFT",
+    "SPIN",
+    "Quantity",
+    "read_columns",
+]
+
+MAX_SAMPLES = 10_000_000
+MAX_INJECTIONS = 50_000_000
+_TINY, _HUGE = 1e-300, 1e300
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """The values that a column may hold, ends included, and how to say so."""
+
+    low: float
+    high: float
+    requirement: str
+
+    def check(self, name: str, values: Array) -> None:
+        """Refuse values outside the range, and NaN."""
+        bad = np.flatnonzero(~((self.low <= values) & (values <= self.high)))
+        if len(bad):
+            raise InputError(
+                f"{name} is {values[bad[0]]:g} in row {bad[0] + 1} ({len(bad)} of {len(values)} "
+                f"rows are out of range), but must be {self.requirement}. Correct the file."
+            )
+
+
+MASS = Quantity(1e-3, 1e6, "in solar masses, from 0.001 to 1e6")
+MASS_RATIO = Quantity(1e-6, 1.0, "m2/m1, from 1e-6 to 1")
+SPIN = Quantity(-1.0, 1.0, "a dimensionless spin, from -1 to 1")
+DISTANCE = Quantity(1e-6, 1e7, "in Mpc, from 1e-6 to 1e7")
+REDSHIFT = Quantity(0.0, MAX_REDSHIFT, f"from 0 to {MAX_REDSHIFT:g}")
+POSITIVE = Quantity(_TINY, _HUGE, "positive and finite")
+NON_NEGATIVE = Quantity(0.0, _HUGE, "finite and not negative")
+
+
+def read_columns(
+    group: Any, quantities: Mapping[str, Quantity], *, max_rows: int
+) -> dict[str, Array]:
+    """The named arrays of an HDF5 group or xarray dataset, as float64 of one length.
+
+    Shapes and types are checked first, so an oversized file is refused without being read.
+    """
+    if missing := [name for name in quantities if group.get(name) is None]:
+        raise InputError(
+            f"has no {' or '.join(missing)}. Write it with the columns {', '.join(quantities)}."
+        )
+    lengths = {}
+    for name in quantities:
+        shape = getattr(group[name], "shape", None)
+        if not shape or np.prod(shape) != max(shape) or group[name].dtype.kind not in "fiu":
+            raise InputError(f"{name} is not a column of numbers. Store it as a 1-D float array.")
+        lengths[name] = max(shape)
+    rows = max(lengths.values())
+    if min(lengths.values()) < rows:
+        listed = ", ".join(f"{name} {length}" for name, length in lengths.items())
+        raise InputError(f"its columns differ in length ({listed}). Write the file again.")
+    if not 0 < rows <= max_rows:
+        raise InputError(f"has {rows:,} rows. Give a file of 1 to {max_rows:,}.")
+    columns = {name: np.asarray(group[name][...], np.float64).ravel() for name in quantities}
+    for name, quantity in quantities.items():
+        quantity.check(name, columns[name])
+    return columns
