@@ -43,7 +43,7 @@ _SPACING = np.sqrt(CUTOFF) / _N_NODES
 _N_MOMENTS = 2048
 _GPC = 1e9 * lal.PC_SI
 _NEWTONIAN = 5 / 6 * np.pi ** (-4 / 3) * lal.MTSUN_SI ** (5 / 3) * (lal.C_SI / _GPC) ** 2
-_ANY_CHIRP_MASS = 20.0  # shapes do not depend on it
+_ANY_TOTAL_MASS = 50.0  # shapes do not depend on it
 
 
 def check_waveform(waveform: str) -> None:
@@ -74,23 +74,25 @@ def newtonian_power(chirp_mass: Array | float) -> Array:
 
 def waveform_shapes(waveform: str, mass_ratio: Array, spin_1z: Array, spin_2z: Array) -> Array:
     """The shapes of binaries, on a new last axis of nodes. The arguments broadcast."""
-    binaries = np.broadcast(mass_ratio, spin_1z, spin_2z)
+    mass_1 = _ANY_TOTAL_MASS * lal.MSUN_SI / (1 + mass_ratio)
+    binaries = np.broadcast(mass_1, mass_1 * mass_ratio, spin_1z, spin_2z)
     approximant = getattr(lalsimulation, waveform)
-    scaled = (_SPACING * np.arange(1, _N_NODES)) ** 2
-    frequency = lal.CreateREAL8Sequence(len(scaled))
-    shapes = np.ones((binaries.size, _N_NODES))  # the first node is the Newtonian limit, f = 0
-    for shape, (ratio, first, second) in zip(shapes, binaries, strict=True):
-        mass_1, mass_2 = component_masses(_ANY_CHIRP_MASS, ratio)
-        frequency.data = hertz = scaled / ((mass_1 + mass_2) * lal.MTSUN_SI)
+    hertz = (_SPACING * np.arange(1, _N_NODES)) ** 2 / (_ANY_TOTAL_MASS * lal.MTSUN_SI)
+    frequency = lal.CreateREAL8Sequence(len(hertz))
+    frequency.data = hertz
+    shapes = np.ones((*binaries.shape, _N_NODES))  # the first node is the Newtonian limit, f = 0
+    for shape, (heavier, lighter, first, second) in zip(
+        shapes.reshape(-1, _N_NODES), binaries, strict=True
+    ):
         plus, _ = lalsimulation.SimInspiralChooseFDWaveformSequence(
-            0.0,
-            *(mass_1 * lal.MSUN_SI, mass_2 * lal.MSUN_SI),
-            *(0.0, 0.0, first, 0.0, 0.0, second),
+            *(0.0, heavier, lighter, 0.0, 0.0, first, 0.0, 0.0, second),
             *(hertz[0], _GPC, 0.0, None, approximant, frequency),
         )
-        shape[1:] = 4 * abs(plus.data.data) ** 2 * hertz ** (7 / 3)
-    shapes[:, 1:] /= newtonian_power(_ANY_CHIRP_MASS)
-    return shapes.reshape(*binaries.shape, _N_NODES)
+        shape[1:] = abs(plus.data.data)
+    shapes[..., 1:] **= 2
+    shapes[..., 1:] *= 4 * hertz ** (7 / 3)
+    shapes[..., 1:] /= newtonian_power(_ANY_TOTAL_MASS / total_mass(1.0, mass_ratio))[..., None]
+    return shapes
 
 
 def noise_moment(curve: NoiseCurve, low: float, high: float) -> tuple[Array, Array]:

@@ -30,8 +30,10 @@ _GRID = (30, 34, 16)  # nodes in q, s1z and s2z
 _N_MASSES = 192
 _SPIN_CROWDING = 0.85  # 0 spaces the spin nodes evenly, and 1 as Chebyshev's
 _HEAVIEST = 0.07  # M·f at the band's start. Beyond it only the ringdown's steep tail is in band.
-_TOLERANCE = 6e-4  # of the basis, in ln SNR²
-_ROUGHNESS = 0.012  # the largest fourth difference of ln SNR² to interpolate across
+_TOLERANCE = 1e-3  # of the basis, in ln SNR²
+# The largest fourth difference of ln SNR² to interpolate across. Below q = 0.1 the models have
+# features narrower than the grid, of which the nodes show only a part.
+_ROUGHNESS, _UNEQUAL_ROUGHNESS, _UNEQUAL = 0.016, 0.005, 0.1
 _PROBE_STRIDE = 37
 _MASSES_PER_PASS = 32
 _MASS_STRIDE = 6
@@ -90,7 +92,7 @@ def overhead_power(table: Interpolant, waveform: str, binaries: Points, curves: 
     mass = total_mass(chirp_mass, binaries.mass_ratio)
     intrinsic = (binaries.mass_ratio, binaries.spin_1z, binaries.spin_2z)
     lightest, heaviest = table.mass_range
-    position = np.stack(
+    position = np.column_stack(
         [
             _ratio_position(binaries.mass_ratio),
             _spin_position(binaries.spin_1z),
@@ -147,7 +149,9 @@ def _smooth_below(shapes: Array, weights: Array) -> Array:
     for axis in range(3):
         ends = [(2, 2) if other == axis else (0, 0) for other in range(4)]
         roughness += np.pad(abs(np.diff(logs, 4, axis)), ends, "edge")
-    n_smooth = np.logical_and.accumulate(roughness < _ROUGHNESS, axis=-1).sum(-1)
+    unequal = np.linspace(0, 1, _GRID[0]) < _ratio_position(np.array(_UNEQUAL))
+    limit = np.where(unequal, _UNEQUAL_ROUGHNESS, _ROUGHNESS).reshape(-1, 1, 1, 1)
+    n_smooth = np.logical_and.accumulate(roughness < limit, axis=-1).sum(-1)
     return minimum_filter(np.r_[-1, positions][n_smooth], 3)
 
 
