@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import overload_method
 
-__all__ = ["ENTRY_POINTS", "compiled", "compiled_method", "entry_point", "vectorised"]
+__all__ = ["ENTRY_POINTS", "compiled", "compiled_method", "entry_point", "lean", "vectorised"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,6 +21,11 @@ _OPTIONS = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
 def compiled(function: Function) -> Function:
     """Compile a function that other compiled functions call."""
     return cast(Function, numba.njit(function, **_OPTIONS))
+
+
+def lean(function: Function) -> Function:
+    """Likewise, without counting references to arrays. The function may not allocate any."""
+    return cast(Function, numba.njit(function, _nrt=False, **_OPTIONS))
 
 
 def vectorised(function: Function) -> Function:
@@ -41,7 +46,7 @@ def compiled_method(declared: Callable[..., Any], *, fastmath: bool = False) -> 
     def implementation(self: Any, *args: Any) -> Any:
         return getattr(self.instance_class, declared.__name__, None)
 
-    options = {"error_model": "numpy", "fastmath": fastmath}
+    options = {"error_model": "numpy", "fastmath": fastmath, "_nrt": False}
     overload_method(
         numba.types.BaseNamedTuple, declared.__name__, strict=False, jit_options=options
     )(implementation)

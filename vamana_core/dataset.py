@@ -59,15 +59,26 @@ class Coverage:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """All that the likelihood needs. Made by `make_dataset`."""
+    """All that the likelihood needs. Made by `make_dataset`.
+
+    With no injections there are no selection effects: VT = 1, and there is no rate. With no events
+    either, the likelihood is flat.
+    """
 
     events: tuple[Event, ...]
-    injections: Points
-    coverage: Coverage
+    injections: Points | None = None
+    coverage: Coverage | None = None
+
+    def groups(self) -> list[tuple[str, Points]]:
+        """The named groups of points that the likelihood sums over; any injections come last."""
+        events = [(event.name, event.samples) for event in self.events]
+        return events if self.injections is None else [*events, ("injections", self.injections)]
 
 
-def make_dataset(events: Sequence[Event], injections: Points) -> Dataset:
+def make_dataset(events: Sequence[Event], injections: Points | None) -> Dataset:
     """Join events to their found injections; samples outside the coverage get weight zero."""
+    if injections is None:
+        return Dataset(tuple(events))
     injections = injections[injections.weight > 0]
     if not events or not len(injections):
         raise InputError(

@@ -52,11 +52,12 @@ def fit_reference(dataset: Dataset) -> Reference:
     low, high = float(np.percentile(masses[0], 1)), float(np.percentile(masses[-1], 80))
     if not low < high:
         raise InputError(f"the events span no range of chirp mass around {low:.3g}. Add events.")
-    named = [(event.name, event.samples) for event in dataset.events]
-    groups = [
-        _features(*group, low, high) for group in [*named, ("injections", dataset.injections)]
-    ]
-    powers = [1] * len(named) + [-len(named)]
+    groups = [_features(name, points, low, high) for name, points in dataset.groups()]
+    n_events = len(dataset.events)
+    powers = [1] * n_events + [-n_events]
+    if dataset.injections is None:
+        groups += _normalising_nodes(low, high)
+        powers += [-n_events, -2 * n_events]
 
     def cost(scaled: Array) -> tuple[float, Array]:
         # The density is exp(natural·features), and its normalisation cancels in ln L.
@@ -74,6 +75,21 @@ def fit_reference(dataset: Dataset) -> Reference:
     best = minimize(cost, _START / _SCALE, jac=True, bounds=_BOUNDS / _SCALE[:, None], tol=1e-12)
     mass_slope, q_slope, mean, std = map(float, best.x * _SCALE)
     return Reference(low, high, mass_slope, q_slope, mean, std, -float(best.fun))
+
+
+def _normalising_nodes(low: float, high: float) -> list[Array]:
+    """Features of quadrature nodes in Mc, in q and in one spin, whose sums normalise each."""
+    nodes, weights = np.polynomial.legendre.leggauss(200)
+    groups = []
+    for row, (start, stop) in enumerate([(low, high), (_MIN_MASS_RATIO, 1), (-MAX_SPIN, MAX_SPIN)]):
+        values = start + (stop - start) * (nodes + 1) / 2
+        groups.append(np.zeros((5, len(nodes))))
+        groups[row][0] = np.log(weights * (stop - start) / 2)
+        if row < 2:
+            groups[row][row + 1] = np.log(values)
+        else:
+            groups[row][3:] = values, values**2
+    return groups
 
 
 def _features(name: str, points: Points, low: float, high: float) -> Array:

@@ -16,7 +16,7 @@ LANES = 32
 
 
 class Table(NamedTuple):
-    """Groups of points, each sorted by chirp mass: the events, then the injections.
+    """Groups of points, each sorted by chirp mass: the events, then any injections.
 
     A group's weights are divided by its largest, so that float32 cannot overflow.
     """
@@ -28,6 +28,7 @@ class Table(NamedTuple):
     weight_from: Array  # of the group's points from this one on
     starts: Array  # of each group, and the end of the last
     log_scale: Array  # ln of what each group's weights were divided by
+    n_events: int
     max_log_redshift: float  # the largest ln(1 + z)
     inverse_samples: float  # Σ 1/n_i
 
@@ -35,7 +36,7 @@ class Table(NamedTuple):
 def pack(dataset: Dataset, model: Model) -> tuple[Table, Table]:
     """The table of all points that matter, and a thinned one that approximates it cheaply."""
     groups = []
-    for points in [*(event.samples for event in dataset.events), dataset.injections]:
+    for _, points in dataset.groups():
         points = points[(points.weight > 0) & model.supports(points)]
         groups.append(points[np.argsort(points.chirp_mass_source, kind="stable")])
     scales = [points.weight.max() for points in groups]
@@ -43,13 +44,10 @@ def pack(dataset: Dataset, model: Model) -> tuple[Table, Table]:
 
     # These sizes keep the thinned table's error in ln L from growing with the number of events.
     n_events = len(dataset.events)
-    thinned = [_thin(points, max(128, 4 * n_events)) for points in groups[:-1]]
-    thinned.append(_thin(groups[-1], max(1024, 4 * n_events**2)))
-    inverse_samples = sum(1 / len(event.samples) for event in dataset.events)
-    return (
-        _lay_out(groups, model, np.log(scales), inverse_samples),
-        _lay_out(thinned, model, np.log(scales), inverse_samples),
-    )
+    thinned = [_thin(points, max(128, 4 * n_events)) for points in groups[:n_events]]
+    thinned += [_thin(points, max(2048, 4 * n_events**2)) for points in groups[n_events:]]
+    log_scale = np.log(scales)
+    return _lay_out(groups, dataset, model, log_scale), _lay_out(thinned, dataset, model, log_scale)
 
 
 def _thin(points: Points, size: int) -> Points:
@@ -64,18 +62,18 @@ def _thin(points: Points, size: int) -> Points:
     return points[rows].reweighted(1 / expected[rows])
 
 
-def _lay_out(
-    groups: Sequence[Points], model: Model, log_scale: Array, inverse_samples: float
-) -> Table:
-    joined = Points.concatenate(groups)
+def _lay_out(groups: Sequence[Points], dataset: Dataset, model: Model, log_scale: Array) -> Table:
+    padded = [Points(*np.empty((6, 0))), *groups]  # a flat likelihood has no group to join
+    joined = Points.concatenate(padded)
     return Table(
         columns=np.ascontiguousarray(model.columns(joined), dtype=np.float32),
         log2_weight=np.log2(joined.weight).astype(np.float32),
         chirp_mass=joined.chirp_mass_source,
-        weight_up_to=np.concatenate([np.cumsum(points.weight) for points in groups]),
-        weight_from=np.concatenate([np.cumsum(points.weight[::-1])[::-1] for points in groups]),
+        weight_up_to=np.concatenate([np.cumsum(points.weight) for points in padded]),
+        weight_from=np.concatenate([np.cumsum(points.weight[::-1])[::-1] for points in padded]),
         starts=np.cumsum([0, *map(len, groups)]),
         log_scale=log_scale,
-        max_log_redshift=float(np.log1p(joined.redshift.max())),
-        inverse_samples=inverse_samples,
+        n_events=len(dataset.events),
+        max_log_redshift=float(np.log1p(joined.redshift.max(initial=0))),
+        inverse_samples=float(sum(1 / len(event.samples) for event in dataset.events)),
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from vamana_core.compiled import compiled, vectorised
+from vamana_core.compiled import lean, vectorised
 from vamana_core.likelihood.table import LANES, Table
 from vamana_core.models.protocol import Term
 from vamana_core.points import Array
@@ -58,8 +58,13 @@ def _sum_points(
     total, squares, shift = 0.0, 0.0, np.float32(top)
     for first in range(start, stop, _RUN):
         run_total, run_squares = np.float32(0), np.float32(0)
-        for i in range(np.uint64(first), np.uint64(min(first + _RUN, stop))):
-            value = _exp2(log2_weight[i] + term.log2_shape(columns, i) - shift)
+        low, high = np.uint64(first), np.uint64(min(first + _RUN, stop))
+        for i in range(
+            low, high
+        ):  # two loops, because one would need more registers than there are
+            values[i] = log2_weight[i] + term.log2_shape(columns, i) - shift
+        for i in range(low, high):
+            value = _exp2(values[i])
             values[i] = value
             run_total += value
             run_squares += value * value
@@ -68,7 +73,7 @@ def _sum_points(
     return total, squares
 
 
-@compiled
+@lean
 def _first_above(sorted_values: Array, start: int, stop: int, value: float) -> int:
     if value < sorted_values[start]:
         return start
@@ -80,7 +85,7 @@ def _first_above(sorted_values: Array, start: int, stop: int, value: float) -> i
     return start
 
 
-@compiled
+@lean
 def _sum_window(
     term: Term, table: Table, sums: TermSums, slot: int, group: int, low: int, high: int, top: float
 ) -> None:
@@ -95,7 +100,7 @@ def _sum_window(
     sums.window[slot, group, 1] = high
 
 
-@compiled
+@lean
 def sum_term(term: Term, table: Table, sums: TermSums, slot: int) -> None:
     """Sum a term over the points within its chirp-mass window, and bound what that leaves out."""
     for group in range(len(table.log_scale)):
@@ -127,7 +132,7 @@ def _largest_exponent(
     return float(top)
 
 
-@compiled
+@lean
 def sum_group_whole(term: Term, table: Table, sums: TermSums, slot: int, group: int) -> None:
     """Sum a term over all of one group, accurately however far in its tail the group lies."""
     start, stop = table.starts[group], table.starts[group + 1]

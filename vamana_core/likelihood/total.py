@@ -2,7 +2,7 @@
 
 import math
 
-from vamana_core.compiled import compiled
+from vamana_core.compiled import lean
 from vamana_core.likelihood.table import Table
 from vamana_core.likelihood.term_sums import TermSums, sum_group_whole
 from vamana_core.models.protocol import WEIGHT, Kernel
@@ -16,7 +16,7 @@ _TOLERANCE = 2e-4
 _SMALLEST_SUM = 1e-150
 
 
-@compiled
+@lean
 def mix(position: Array, slots: Array, per_slot: Array, per_group: Array) -> None:
     """Set ``per_group`` to the weighted sum of the terms' rows of ``per_slot``."""
     for group in range(len(per_group)):
@@ -27,24 +27,24 @@ def mix(position: Array, slots: Array, per_slot: Array, per_group: Array) -> Non
             per_group[group] += weight * row[group]
 
 
-@compiled
-def log_likelihood_of(totals: Array, log_scale: Array) -> float:
+@lean
+def log_likelihood_of(totals: Array, log_scale: Array, n_events: int) -> float:
     """Σ ln L_i − n·ln VT from each group's sum; −inf if any sum is zero."""
-    n_events = len(totals) - 1
     result, product = 0.0, 1.0
-    for event in range(n_events):
-        if totals[event] < _SMALLEST_SUM:
+    for group in range(len(totals)):
+        if totals[group] < _SMALLEST_SUM:
             return -math.inf
-        result += log_scale[event]
-        product *= totals[event]  # one logarithm serves many events
-        if not 1e-100 < product < 1e100:
-            result, product = result + math.log(product), 1.0
-    if totals[-1] < _SMALLEST_SUM:
-        return -math.inf
-    return result + math.log(product) - n_events * (math.log(totals[-1]) + log_scale[-1])
+        if group == n_events:
+            result -= n_events * (math.log(totals[group]) + log_scale[group])
+        else:
+            result += log_scale[group]
+            product *= totals[group]  # one logarithm serves many events
+            if not 1e-100 < product < 1e100:
+                result, product = result + math.log(product), 1.0
+    return result + math.log(product)
 
 
-@compiled
+@lean
 def log_likelihood(
     kernel: Kernel,
     table: Table,
@@ -60,17 +60,18 @@ def log_likelihood(
     Where a group is reached only by far tails, the terms that could matter are summed again over
     all its points. ``spare`` is scratch space of the same size as ``totals``.
     """
-    n_events = len(totals) - 1
+    n_events = table.n_events
     mix(position, slots, sums.total, totals)
     mix(position, slots, sums.missed, spare)
     for event in range(n_events):
         spare[event] += totals[event]
-    spare[-1] = max(totals[-1], _SMALLEST_SUM)
-    if log_likelihood_of(spare, table.log_scale) < needed:
+    if len(totals) > n_events:
+        spare[-1] = max(totals[-1], _SMALLEST_SUM)
+    if log_likelihood_of(spare, table.log_scale, n_events) < needed:
         return -math.inf
 
     mix(position, slots, sums.missed, spare)
-    for group in range(n_events + 1):
+    for group in range(len(totals)):
         while spare[group] * n_events > _TOLERANCE * totals[group]:
             worst, largest = 0, 0.0
             for k in range(len(slots)):
@@ -83,4 +84,4 @@ def log_likelihood(
             for k in range(len(slots)):
                 totals[group] += position[k, WEIGHT] * sums.total[slots[k], group]
                 spare[group] += position[k, WEIGHT] * sums.missed[slots[k], group]
-    return log_likelihood_of(totals, table.log_scale)
+    return log_likelihood_of(totals, table.log_scale, n_events)

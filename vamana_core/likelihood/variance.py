@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vamana_core.compiled import compiled, vectorised
+from vamana_core.compiled import lean, vectorised
 from vamana_core.likelihood.table import Table
 from vamana_core.likelihood.term_sums import TermSums
 from vamana_core.models.protocol import WEIGHT
@@ -32,7 +32,7 @@ def _drain_squares(values: Array) -> float:
     return float(total)
 
 
-@compiled
+@lean
 def _exact(
     table: Table,
     sums: TermSums,
@@ -59,7 +59,7 @@ def _exact(
     return result
 
 
-@compiled
+@lean
 def _bounds(
     sums: TermSums, position: Array, slots: Array, total: float, group: int
 ) -> tuple[float, float]:
@@ -72,20 +72,22 @@ def _bounds(
     return apart, min(1.0, together * together)
 
 
-@compiled
+@lean
 def variance_parts(
     table: Table, sums: TermSums, position: Array, slots: Array, totals: Array, run: Array
 ) -> tuple[float, float]:
     """The variance of ln L due to the events' samples, and that due to the injections."""
-    n_events = len(totals) - 1
+    n_events = table.n_events
     events = -table.inverse_samples
     for event in range(n_events):
         events += _exact(table, sums, position, slots, totals[event], event, run)
-    injections = _exact(table, sums, position, slots, totals[n_events], n_events, run)
+    injections = 0.0
+    if len(totals) > n_events:
+        injections = _exact(table, sums, position, slots, totals[n_events], n_events, run)
     return max(events, 0.0), n_events**2 * injections
 
 
-@compiled
+@lean
 def variance_within(
     table: Table,
     sums: TermSums,
@@ -96,13 +98,13 @@ def variance_within(
     limit: float,
 ) -> bool:
     """Whether the variance is at most ``limit``. Points are visited only until bounds decide."""
-    n_events = len(totals) - 1
+    n_events = table.n_events
     least = most = -table.inverse_samples
-    for group in range(n_events + 1):
+    for group in range(len(totals)):
         low, high = _bounds(sums, position, slots, totals[group], group)
         factor = n_events**2 if group == n_events else 1
         least, most = least + factor * low, most + factor * high
-    for group in range(n_events, -1, -1):  # the injections usually decide
+    for group in range(len(totals) - 1, -1, -1):  # the injections usually decide
         if most <= limit or least > limit:
             break
         low, high = _bounds(sums, position, slots, totals[group], group)

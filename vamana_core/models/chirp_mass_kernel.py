@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vamana_core.compiled import compiled
+from vamana_core.compiled import lean
 from vamana_core.distributions import MAX_SPIN
 from vamana_core.points import Array, Points
 from vamana_core.sampling.proposals import chi_square_step, guided_step
@@ -33,7 +33,7 @@ def component_columns(points: Points) -> Array:
     )
 
 
-@compiled
+@lean
 def _normal_cdf(x: float) -> float:
     return 0.5 * math.erfc(-x / math.sqrt(2))
 
@@ -68,14 +68,14 @@ class Component(NamedTuple):
         return math.exp(-self.mass_curvature * (chirp_mass - self.mean) ** 2 / _LOG2_E)
 
 
-@compiled
+@lean
 def _from_prior(ranges: Array, parameter: int, fraction: float) -> float:
     """The value below which this fraction of a parameter's prior lies."""
     low, high = ranges[parameter, 0], ranges[parameter, 1]
     return low * (high / low) ** fraction if parameter == MEAN else low + (high - low) * fraction
 
 
-@compiled
+@lean
 def _local_step(
     kernel: "MixtureKernel", parameter: int, value: float, step: float, rng: np.random.Generator
 ) -> tuple[float, float]:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from vamana_core.dataset import Dataset
+from vamana_core.dataset import Coverage
 from vamana_core.distributions import (
     MAX_SPIN,
     cut_normal_pdf,
@@ -119,12 +119,12 @@ class ChirpMassMixture:
     def columns(self, points: Points) -> Array:
         return component_columns(points)
 
-    def indicators(self, positions: Array, dataset: Dataset) -> dict[str, Array]:
+    def indicators(self, positions: Array) -> dict[str, Array]:
         mixture = Components.of(positions)
-        medians = [np.median(event.samples.chirp_mass_source) for event in dataset.events]
+        low, high = self.reference.chirp_mass_low, self.reference.chirp_mass_high
         indicators = {
-            f"p(chirp mass = {mass:.3g})": mixture.average(mixture.chirp_mass_pdf(mass))
-            for mass in np.geomspace(min(medians), max(medians), 7)
+            f"p(chirp mass = {mass:.6g})": mixture.average(mixture.chirp_mass_pdf(mass))
+            for mass in np.geomspace(low, high, 7)
         }
         indicators["mean spin"] = mixture.average(mixture.spin_mean)
         indicators["mean q"] = mixture.average(power_law_mean(mixture.q_slope, mixture.q_min, 1.0))
@@ -132,7 +132,7 @@ class ChirpMassMixture:
             indicators["rate growth"] = self.rate_growth(positions, 0.5)
         return indicators
 
-    def marginals(self, positions: Array, dataset: Dataset) -> dict[str, tuple[Array, Array]]:
+    def marginals(self, positions: Array) -> dict[str, tuple[Array, Array]]:
         mixture = Components.of(positions)
         low, high = self.prior.chirp_mass_mean
         grids = {
@@ -149,9 +149,9 @@ class ChirpMassMixture:
         mixture = Components.of(positions)
         return mixture.average((1 + redshift) ** mixture.kappa)
 
-    def share_outside(self, positions: Array, dataset: Dataset) -> Array:
+    def share_outside(self, positions: Array, coverage: Coverage) -> Array:
         # Exact in chirp mass. In q, nodes of equal probability span the covered part.
-        mixture, coverage = Components.of(positions), dataset.coverage
+        mixture = Components.of(positions)
         mean, std, slope = mixture.chirp_mass_mean, mixture.chirp_mass_std, mixture.q_slope
         q_low = np.maximum(mixture.q_min, coverage.min_mass_ratio)
         inside = np.zeros_like(mean)

@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from vamana_core.compiled import compiled_method
-from vamana_core.dataset import Dataset
+from vamana_core.dataset import Coverage
 from vamana_core.points import Array, Points
 
 __all__ = ["WEIGHT", "Kernel", "Model", "Term"]
@@ -92,16 +92,16 @@ class Model(Protocol):
     def columns(self, points: Points) -> Array:
         """What `Term.log2_shape` reads, over (column, point). It depends on the class alone."""
 
-    def indicators(self, positions: Array, dataset: Dataset) -> dict[str, Array]:
+    def indicators(self, positions: Array) -> dict[str, Array]:
         """Quantities free of the terms' labels, by which convergence is judged."""
 
-    def marginals(self, positions: Array, dataset: Dataset) -> dict[str, tuple[Array, Array]]:
+    def marginals(self, positions: Array) -> dict[str, tuple[Array, Array]]:
         """By coordinate of θ, a grid and each position's density on it at z = 0."""
 
     def rate_growth(self, positions: Array, redshift: float) -> Array:
         """R(z)/R(0)."""
 
-    def share_outside(self, positions: Array, dataset: Dataset) -> Array:
+    def share_outside(self, positions: Array, coverage: Coverage) -> Array:
         """The share of the population at z = 0 that lies outside the injections' coverage."""
 
 

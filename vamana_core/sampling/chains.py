@@ -46,12 +46,11 @@ def advance_chain(
         stride *= 2
     updates = np.arange((done // stride + 1) * stride, end + 1, stride)
     walk = walker.walk(position, np.ones(end - done), rng, done=done, recorded=updates - done)
-    # The rate's posterior given the rest, under the log-uniform prior that ln L integrates over.
-    expected_events = rng.standard_gamma(len(target.dataset.events), len(updates))
-    draws = walk.draws | {
-        "update": updates.astype(float),
-        "rate": expected_events / walk.draws["sensitive_volume"],
-    }
+    draws = walk.draws | {"update": updates.astype(float)}
+    if target.dataset.injections is not None:
+        # The rate's posterior given the rest, under the log-uniform prior that ln L integrates.
+        expected_events = rng.standard_gamma(len(target.dataset.events), len(updates))
+        draws["rate"] = expected_events / draws["sensitive_volume"]
     counts = {"segment": segment + 1, "updates": end, "stride": stride}
     return counts | {"position": walk.position, "rng": save_rng(rng)}, draws
 

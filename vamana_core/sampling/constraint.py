@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vamana_core.compiled import compiled, entry_point
+from vamana_core.compiled import lean, entry_point
 from vamana_core.likelihood.total import mix
 from vamana_core.models.protocol import WEIGHT, Kernel
 from vamana_core.points import Array
@@ -10,7 +10,7 @@ from vamana_core.points import Array
 __all__ = ["draw_prior", "smoothness"]
 
 
-@compiled
+@lean
 def smoothness(kernel: Kernel, position: Array, slots: Array, bins: Array, binned: Array) -> float:
     """r_eff. ``bins`` caches a row for each slot, where ``binned``; its last row is scratch."""
     for k in range(len(slots)):

@@ -21,10 +21,12 @@ def stack(chains: Sequence[Draws], name: str) -> Array:
 
 def indicators(target: Target, chains: Sequence[Draws]) -> dict[str, Array]:
     """The quantities that are judged, each over (chain, draw)."""
-    return target.model.indicators(stack(chains, "position"), target.dataset) | {
-        "VT": stack(chains, "sensitive_volume"),
-        "ln L": stack(chains, "log_likelihood_total"),
-    }
+    judged = target.model.indicators(stack(chains, "position"))
+    if target.dataset.injections is not None:
+        judged["VT"] = stack(chains, "sensitive_volume")
+    if target.dataset.events:
+        judged["ln L"] = stack(chains, "log_likelihood_total")
+    return judged
 
 
 def judge_chains(target: Target, chains: Sequence[Draws]) -> Record:

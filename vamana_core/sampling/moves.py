@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vamana_core.compiled import compiled, entry_point
+from vamana_core.compiled import lean, entry_point
 from vamana_core.likelihood.table import Table
 from vamana_core.likelihood.term_sums import TermSums, sum_term
 from vamana_core.likelihood.total import log_likelihood, log_likelihood_of, mix
@@ -59,21 +59,21 @@ class Workspace(NamedTuple):
     binned: Array
 
 
-@compiled
+@lean
 def _copy(source: Array, target: Array) -> None:
     for i in range(source.size):
         target.flat[i] = source.flat[i]
 
 
-@compiled
+@lean
 def _terms_of(block: int, n_terms: int) -> range:
     """The terms whose densities change. Blocks N and N + 1 are the weights and what is shared."""
     if block < n_terms:
         return range(block, block + 1)
-    return range(0, 0 if block == n_terms else n_terms)  # noqa: PIE808
+    return range(0, 0 if block == n_terms else n_terms)
 
 
-@compiled
+@lean
 def _propose(
     kernel: Kernel, position: Array, block: int, step: float, spare: Array, rng: np.random.Generator
 ) -> float:
@@ -87,7 +87,13 @@ def _propose(
     return rescale_weight(position, int(n_terms * rng.random()), 2 * step * rng.standard_normal())
 
 
-@compiled
+@lean
+def _volume_ratio(sums: Array, slot: int, n_events: int) -> float:
+    """A term's VT over that of the term that it would replace, which has the twin slot."""
+    return sums[slot, n_events] / sums[slot ^ 1, n_events] if sums.shape[1] > n_events else 1.0
+
+
+@lean
 def _follow_detections(
     position: Array, k: int, volume_ratio: float, beta: float, step: float, rng: np.random.Generator
 ) -> float:
@@ -96,7 +102,7 @@ def _follow_detections(
     return rescale_weight(position, k, nudge - beta * math.log(volume_ratio))
 
 
-@compiled
+@lean
 def _screen(
     kernel: Kernel, work: Workspace, block: int, beta: float, rng: np.random.Generator
 ) -> float:
@@ -125,10 +131,10 @@ def _screen(
             sum_term(term, thinned, thinned_sums, k)
             _copy(thinned_sums.rough[k], sums[slots[k]])
         if round_ > 0 and block < n_terms:
-            volume_ratio = sums[slots[block], -1] / sums[slots[block] ^ 1, -1]
+            volume_ratio = _volume_ratio(sums, slots[block], thinned.n_events)
             log_ratio += _follow_detections(candidate, block, volume_ratio, beta, step, rng)
         mix(candidate, slots, sums, totals)
-        proposed = log_likelihood_of(totals, thinned.log_scale)
+        proposed = log_likelihood_of(totals, thinned.log_scale, thinned.n_events)
         if round_ == 0:
             start = current = proposed
         elif -rng.standard_exponential() < log_ratio + beta * (proposed - current):
@@ -140,7 +146,7 @@ def _screen(
     return beta * (start - current) if moved else -math.inf
 
 
-@compiled
+@lean
 def _update(
     kernel: Kernel,
     work: Workspace,
@@ -157,7 +163,9 @@ def _update(
     _copy(position, trial)
     _copy(work.slots, slots)
     step = work.min_step ** rng.random()
-    screened = block == n_terms or (work.screen_steps > 1 and rng.random() > _UNSCREENED_SHARE)
+    screened = block == n_terms or (
+        work.screen_steps > 1 and beta > 0 and rng.random() > _UNSCREENED_SHARE
+    )
     if screened:
         log_ratio = _screen(kernel, work, block, beta, rng)
     else:
@@ -169,7 +177,7 @@ def _update(
         work.binned[slots[k]] = False
         sum_term(kernel.term(trial[k], table.max_log_redshift), table, sums, slots[k])
     if not screened and block < n_terms:
-        volume_ratio = sums.rough[slots[block], -1] / sums.rough[work.slots[block], -1]
+        volume_ratio = _volume_ratio(sums.rough, slots[block], table.n_events)
         log_ratio += _follow_detections(trial, block, volume_ratio, beta, step, rng)
 
     # At β = 0 this is ±inf, and still only a likelihood above zero is accepted.
@@ -189,18 +197,18 @@ def _update(
     return proposed
 
 
-@compiled
+@lean
 def _measure(kernel: Kernel, work: Workspace, position: Array, statistics: Array) -> None:
     table, sums, slots, totals = work.table, work.sums, work.slots, work.totals
     value = log_likelihood(kernel, table, sums, position, slots, totals, work.spare, -math.inf)
     events = injections = math.inf
     if value > -math.inf:
         events, injections = variance_parts(table, sums, position, slots, totals, work.run)
-    log_volume = np.log(totals[-1]) + table.log_scale[-1]
+    log_volume = np.log(totals[-1]) + table.log_scale[-1] if len(totals) > table.n_events else 0.0
     statistics[0], statistics[1] = value, math.exp(log_volume)
     statistics[2], statistics[3] = events + injections, injections
     statistics[4] = smoothness(kernel, position, slots, work.bins, work.binned)
-    for event in range(len(totals) - 1):
+    for event in range(table.n_events):
         log_event = np.log(totals[event]) + table.log_scale[event]
         statistics[len(STATISTICS) + event] = log_event - log_volume
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from vamana_core.compiled import compiled
+from vamana_core.compiled import lean
 from vamana_core.models.protocol import WEIGHT
 from vamana_core.points import Array
 
@@ -20,7 +20,7 @@ def guide_cdf(density: Array) -> Array:
     return cdf / cdf[-1]
 
 
-@compiled
+@lean
 def guided_step(
     fraction: float, cdf: Array, reach: float, rng: np.random.Generator
 ) -> tuple[float, float]:
@@ -41,7 +41,7 @@ def guided_step(
     return (cell + (after - cdf[cell]) / new_mass) / cells, log_ratio
 
 
-@compiled
+@lean
 def chi_square_step(width: float, step: float, rng: np.random.Generator) -> tuple[float, float]:
     """Multiply a width by χ²_ν/ν, with ν drawn afresh so that the change is about ``step``."""
     half_freedom = (1 + 2 * rng.random()) / step**2
@@ -50,7 +50,7 @@ def chi_square_step(width: float, step: float, rng: np.random.Generator) -> tupl
     return width * factor, log_ratio
 
 
-@compiled
+@lean
 def dirichlet_step(position: Array, spare: Array, step: float, rng: np.random.Generator) -> float:
     """Draw the weights from a Dirichlet distribution about their present values."""
     concentration, total = 2 * len(position) / step**2, 0.0
@@ -66,7 +66,7 @@ def dirichlet_step(position: Array, spare: Array, step: float, rng: np.random.Ge
     return log_ratio
 
 
-@compiled
+@lean
 def rescale_weight(position: Array, k: int, log_factor: float) -> float:
     """Multiply one weight by c and renormalise; return ln of the Jacobian c/(1 − w + c·w)^N."""
     position[k, WEIGHT] *= math.exp(log_factor)

@@ -99,7 +99,7 @@ def _fresh(walker: Walker, count: int, rng: np.random.Generator) -> tuple[Array,
 def _multiply(
     walker: Walker, survivors: Array, count: int, level: float, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    flat = np.zeros(3 * walker.kernel.shape[0])
+    flat = np.zeros(2 * walker.kernel.shape[0])
     parents = survivors[rng.integers(len(survivors), size=count)]
     walks = [walker.walk(parent, flat, rng, limit=level) for parent in parents]
     return np.array([w.position for w in walks]), np.array([_variance(w.draws) for w in walks])

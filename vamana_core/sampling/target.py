@@ -23,6 +23,8 @@ SAMPLER_VERSION = 1
 Record = dict[str, Any]
 """A task's state or result: JSON values and float64 arrays."""
 
+_MAX_SCREEN_STEPS = 32
+_UNUSED_RNG = np.random.default_rng(0)
 _TABLES: WeakKeyDictionary[Dataset, dict[type, tuple[Table, Table]]] = WeakKeyDictionary()
 
 
@@ -57,12 +59,12 @@ class Walker:
         n_terms, n_groups = self.kernel.shape[0], len(table.log_scale)
 
         # Costs in nanoseconds on a typical core. They size the work; no clock is ever read.
-        full, cheap = (500 + 50 * n_groups + len(t.chirp_mass) // 2 for t in (table, thinned))
-        screen_steps = min(_MAX_STEPS, _STEP_FACTOR * full // cheap) if full > 3 * cheap else 0
+        full, cheap = (300 + 30 * n_groups + len(t.chirp_mass) // 2 for t in (table, thinned))
+        screen_steps = min(_MAX_SCREEN_STEPS, full // cheap) if full > 3 * cheap else 0
         self.update_seconds = (
             1e-9 * (full + screen_steps * cheap / 2) * (1 + self.kernel.has_shared)
         )
-        self.stride = n_terms * math.ceil(math.sqrt(n_groups) / 2)
+        self.stride = n_terms * max(2, math.ceil(math.sqrt(table.n_events) / 2))
         """Updates between draws. Chains forget more slowly as the events grow in number."""
 
         self.work = Workspace(
@@ -71,7 +73,7 @@ class Walker:
             thinned=thinned,
             thinned_sums=allocate_sums(thinned, n_terms),
             screen_steps=screen_steps,
-            min_step=min(1.0, _MIN_STEP / math.sqrt(n_groups)),
+            min_step=0.6 / math.sqrt(table.n_events + 1),
             trial=np.empty(self.kernel.shape),
             candidate=np.empty(self.kernel.shape),
             slots=np.empty(n_terms, np.int64),
@@ -137,7 +139,3 @@ class Walker:
         """ln L, VT, the variance and the rest at one position, before the variance limit."""
         draws = self.walk(position, np.empty(0), _UNUSED_RNG).draws
         return {name: values[0] for name, values in draws.items()}
-
-
-_UNUSED_RNG = np.random.default_rng(0)
-_MAX_STEPS, _STEP_FACTOR, _MIN_STEP = 48, 2, 1.0

@@ -26,8 +26,8 @@ def summarise_fit(
 ) -> tuple[dict[str, xr.Dataset], dict[str, float | bool | str]]:
     """The groups ``posterior``, ``sample_stats`` and ``summaries``, and the headline numbers."""
     model, dataset = target.model, target.dataset
-    positions, rate = stack(chains, "position"), stack(chains, "rate")
-    draws = {"chain": np.arange(rate.shape[0]), "draw": np.arange(rate.shape[1])}
+    positions = stack(chains, "position")
+    draws = {"chain": np.arange(positions.shape[0]), "draw": np.arange(positions.shape[1])}
     posterior = xr.Dataset(
         {
             name: ((*_DRAW, "component"), positions[..., column])
@@ -36,35 +36,40 @@ def summarise_fit(
         coords=draws | {"component": np.arange(positions.shape[2])},
         attrs={"parameters": list(model.parameter_names)},
     )
-    posterior["rate"] = (_DRAW, rate, {"units": "Gpc^-3 yr^-1"})
     names = np.array([event.name for event in dataset.events], dtype=object)
     statistics = xr.Dataset(
         {name: (_DRAW, stack(chains, name)) for name in (*STATISTICS, "update")},
         coords=draws | {"event": names},
     )
     statistics["event_log_likelihood"] = ((*_DRAW, "event"), stack(chains, "event_log_likelihood"))
-    statistics["share_outside_coverage"] = (_DRAW, model.share_outside(positions, dataset))
-    groups = {
-        "posterior": posterior,
-        "sample_stats": statistics,
-        "summaries": _bands(target, positions.reshape(-1, *positions.shape[2:]), rate.ravel()),
-    }
-    row: dict[str, float | bool | str] = {
-        **_quantiles("rate", rate),
-        **_quantiles("rate_z02", rate * model.rate_growth(positions, 0.2)),
-        "share_outside_coverage": float(statistics["share_outside_coverage"].mean()),
-    }
-    return groups, row | _variance_verdict(statistics, target.max_variance)
+    summaries = xr.Dataset(
+        {
+            f"{name}_density": _band(values, name, grid)
+            for name, (grid, values) in model.marginals(_spread(positions)).items()
+        }
+    )
+    row = _variance_verdict(statistics, target.max_variance)
+    if dataset.injections is not None and dataset.coverage is not None:
+        rate, outside = stack(chains, "rate"), model.share_outside(positions, dataset.coverage)
+        posterior["rate"] = (_DRAW, rate, {"units": "Gpc^-3 yr^-1"})
+        statistics["share_outside_coverage"] = (_DRAW, outside)
+        redshift = np.linspace(0, dataset.injections.redshift.max(), 40)
+        growth = np.stack([model.rate_growth(_spread(positions), z) for z in redshift], -1)
+        summaries["rate"] = _band(_spread(rate)[:, None] * growth, "redshift", redshift)
+        row |= _quantiles("rate", rate)
+        row |= _quantiles("rate_z02", rate * model.rate_growth(positions, 0.2))
+        row["share_outside_coverage"] = float(outside.mean())
+    return {"posterior": posterior, "sample_stats": statistics, "summaries": summaries}, row
 
 
 def chains_of(groups: Mapping[str, xr.Dataset]) -> list[Draws]:
     """The chains from which `summarise_fit` made these groups."""
     posterior, statistics = groups["posterior"], groups["sample_stats"]
     names = (*STATISTICS, "update", "event_log_likelihood")
-    arrays = {name: statistics[name].to_numpy() for name in names} | {
-        "rate": posterior["rate"].to_numpy(),
-        "position": np.stack([posterior[name] for name in posterior.attrs["parameters"]], -1),
-    }
+    arrays = {name: statistics[name].to_numpy() for name in names}
+    arrays["position"] = np.stack([posterior[name] for name in posterior.attrs["parameters"]], -1)
+    if "rate" in posterior:
+        arrays["rate"] = posterior["rate"].to_numpy()
     return [{name: arrays[name][i] for name in arrays} for i in range(posterior.sizes["chain"])]
 
 
@@ -104,23 +109,13 @@ def _factor_to_free(variance: Array, injections: Array, by_injections: bool, lim
     return float(np.quantile(2 * dominant / room, 1 - _MAX_SHARE_NEAR_LIMIT))
 
 
-def _bands(target: Target, positions: Array, rate: Array) -> xr.Dataset:
-    """Pointwise quantiles of the marginal densities at z = 0, and of the rate against redshift."""
-    step = -(-len(rate) // _BAND_DRAWS)
-    positions, rate = positions[::step], rate[::step]
-    curves = {
-        (f"{name}_density", name): curve
-        for name, curve in target.model.marginals(positions, target.dataset).items()
-    }
-    redshift = np.linspace(0, target.dataset.injections.redshift.max(), 40)
-    rates = np.stack([rate * target.model.rate_growth(positions, z) for z in redshift], -1)
-    curves["rate", "redshift"] = (redshift, rates)
+def _spread(values: Array) -> Array:
+    """An evenly spread subset of the draws over (chain, draw, ...), enough for a band."""
+    values = values.reshape(-1, *values.shape[2:])
+    return values[:: -(-len(values) // _BAND_DRAWS)]
+
+
+def _band(values: Array, axis: str, grid: Array) -> xr.DataArray:
+    """Pointwise quantiles of curves over (draw, grid)."""
     levels = list(_QUANTILES.values())
-    return xr.Dataset(
-        {
-            name: xr.DataArray(
-                np.quantile(values, levels, axis=0), {"quantile": levels, axis: grid}
-            )
-            for (name, axis), (grid, values) in curves.items()
-        }
-    )
+    return xr.DataArray(np.quantile(values, levels, axis=0), {"quantile": levels, axis: grid})
