@@ -1,7 +1,7 @@
 """A plainly written population, and Monte Carlo sums over it."""
 
 import numpy as np
-from scipy.stats import truncnorm
+from scipy.special import ndtr
 
 from vamana_core.detection.campaign import draw_block
 from vamana_core.points import Points
@@ -10,19 +10,19 @@ from vamana_core.points import Points
 POPULATION_A = ((0.7, 9, 1.5, 0.1, 0.2, -1, 0.2), (0.3, 28, 6, 0, 0.15, -3, 0.3))
 
 
-def _normal(mean, std, low, high):
-    return truncnorm((low - mean) / std, (high - mean) / std, mean, std)
+def _normal(x, mean, std, low, high):
+    area = np.sqrt(2 * np.pi) * std * (ndtr((high - mean) / std) - ndtr((low - mean) / std))
+    return np.exp(-(((x - mean) / std) ** 2) / 2) / area * (low <= x) * (x <= high)
 
 
 def density(points, components=POPULATION_A):
     total, q = 0.0, points.mass_ratio
     for weight, mass, mass_std, spin, spin_std, slope, q_min in components:
-        spins = _normal(spin, spin_std, -0.99, 0.99)
         total += (
             weight
-            * _normal(mass, mass_std, 0, np.inf).pdf(points.chirp_mass_source)
-            * spins.pdf(points.spin_1z)
-            * spins.pdf(points.spin_2z)
+            * _normal(points.chirp_mass_source, mass, mass_std, 0, np.inf)
+            * _normal(points.spin_1z, spin, spin_std, -0.99, 0.99)
+            * _normal(points.spin_2z, spin, spin_std, -0.99, 0.99)
             * np.where(q >= q_min, (1 - slope) * q**-slope / (1 - q_min ** (1 - slope)), 0)
         )
     return total

@@ -111,7 +111,7 @@ def test_nothing_is_detected_beyond_a_horizon(campaign, name, low):
     assert 0.8 * campaign.snr_threshold < snr.max() < campaign.snr_threshold
 
 
-def test_plain_draws_are_found_only_within_the_horizons(campaign, table):
+def test_wider_horizons_find_nothing_more(campaign, table):
     generous = replace(table, horizons=1.5 * table.horizons)
     found = injections(campaign, generous, 1)
     _, cell = campaign.cells.locate(found)
