@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from vamana_core.dataset import Dataset
 from vamana_core.models.protocol import Model
@@ -44,22 +45,34 @@ def pack(dataset: Dataset, model: Model) -> tuple[Table, Table]:
 
     # These sizes keep the thinned table's error in ln L from growing with the number of events.
     n_events = len(dataset.events)
-    thinned = [_thin(points, max(128, 4 * n_events)) for points in groups[:n_events]]
-    thinned += [_thin(points, max(2048, 4 * n_events**2)) for points in groups[n_events:]]
+    thinned = [_thin(points, model, max(64, 2 * n_events)) for points in groups[:n_events]]
+    thinned += [_thin(points, model, max(1024, 2 * n_events**2)) for points in groups[n_events:]]
     log_scale = np.log(scales)
     return _lay_out(groups, dataset, model, log_scale), _lay_out(thinned, dataset, model, log_scale)
 
 
-def _thin(points: Points, size: int) -> Points:
-    """An evenly spread subset with the same expected sums. Its quality affects speed alone."""
+def _thin(points: Points, model: Model, size: int) -> Points:
+    """An evenly spread subset with about the same sums. Its quality affects speed alone."""
     size = -(-size // LANES) * LANES
     if len(points) <= size:
         return points
-    # Populations favour small spins, so those points deserve more of the places.
-    preference = 0.05 + np.exp(-4 * (points.spin_1z**2 + points.spin_2z**2))
-    expected = size * preference / preference.sum()
-    rows = np.searchsorted(np.cumsum(expected), np.arange(size) + 0.5)
-    return points[rows].reweighted(1 / expected[rows])
+    importance = points.weight * model.typical_density(points)
+    importance = 0.9 * importance / importance.sum() + 0.1 / len(points)
+    # In units of the scales on which populations vary.
+    coordinates = np.array(
+        [
+            np.log(points.chirp_mass_source) / 0.12,
+            points.mass_ratio / 0.3,
+            (points.spin_1z + points.spin_2z) / 0.3,
+            abs(points.spin_1z - points.spin_2z) / 0.3,
+            points.redshift / 0.5,
+        ]
+    )
+    # Neighbours in a k-d tree's order are alike, so even steps along it stratify every coordinate.
+    order = KDTree(coordinates.T, leafsize=8).indices
+    rows = order[np.searchsorted(np.cumsum(importance[order]), (np.arange(size) + 0.5) / size)]
+    rows.sort()
+    return points[rows].reweighted(1 / (size * importance[rows]))
 
 
 def _lay_out(groups: Sequence[Points], dataset: Dataset, model: Model, log_scale: Array) -> Table:

@@ -16,7 +16,7 @@ MEAN, STD, SPIN_MEAN, SPIN_STD, Q_SLOPE, Q_MIN, KAPPA = range(1, 8)
 
 _LOG2_E = 1 / math.log(2)
 _WINDOW = 6.5  # standard deviations of chirp mass
-_REDRAW_SHARE = 0.4  # of the proposals, which come from the prior and so can jump between modes
+_REDRAW_SHARE = 0.5  # of the proposals, which come from the prior and so can jump between modes
 
 
 def component_columns(points: Points) -> Array:

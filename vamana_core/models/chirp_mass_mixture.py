@@ -119,6 +119,19 @@ class ChirpMassMixture:
     def columns(self, points: Points) -> Array:
         return component_columns(points)
 
+    def typical_density(self, points: Points) -> Array:
+        reference, mass = self.reference, points.chirp_mass_source
+        within = np.clip(mass, reference.chirp_mass_low, reference.chirp_mass_high)
+        spins = (points.spin_1z - reference.spin_mean) ** 2 + (
+            points.spin_2z - reference.spin_mean
+        ) ** 2
+        return (
+            within**-reference.chirp_mass_slope
+            * np.minimum(mass / within, within / mass) ** 6
+            * points.mass_ratio ** np.clip(-reference.q_slope, 0, 2)
+            * (1 + spins / (0.04 + 2 * reference.spin_std**2)) ** -2
+        )
+
     def indicators(self, positions: Array) -> dict[str, Array]:
         mixture = Components.of(positions)
         low, high = self.reference.chirp_mass_low, self.reference.chirp_mass_high

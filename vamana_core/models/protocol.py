@@ -92,6 +92,9 @@ class Model(Protocol):
     def columns(self, points: Points) -> Array:
         """What `Term.log2_shape` reads, over (column, point). It depends on the class alone."""
 
+    def typical_density(self, points: Points) -> Array:
+        """A broad guess at the population, up to a factor. It guides the thinning of points."""
+
     def indicators(self, positions: Array) -> dict[str, Array]:
         """Quantities free of the terms' labels, by which convergence is judged."""
 

@@ -114,7 +114,7 @@ def _screen(
     for k in range(n_terms):
         _copy(work.sums.rough[work.slots[k]], sums[slots[k]])
     most = 2 * n_terms if block == n_terms else work.screen_steps
-    n_steps = 1 + int(most * rng.random())
+    n_steps = 1 + int(most * math.sqrt(rng.random()))  # short walks suit a chain near a limit
     start = current = 0.0
     moved = False
     # Round zero proposes nothing: it measures the starting point.

@@ -23,7 +23,7 @@ SAMPLER_VERSION = 1
 Record = dict[str, Any]
 """A task's state or result: JSON values and float64 arrays."""
 
-_MAX_SCREEN_STEPS = 32
+_MAX_SCREEN_STEPS = 24
 _UNUSED_RNG = np.random.default_rng(0)
 _TABLES: WeakKeyDictionary[Dataset, dict[type, tuple[Table, Table]]] = WeakKeyDictionary()
 
@@ -73,7 +73,7 @@ class Walker:
             thinned=thinned,
             thinned_sums=allocate_sums(thinned, n_terms),
             screen_steps=screen_steps,
-            min_step=0.6 / math.sqrt(table.n_events + 1),
+            min_step=1 / math.sqrt(table.n_events + 1),
             trial=np.empty(self.kernel.shape),
             candidate=np.empty(self.kernel.shape),
             slots=np.empty(n_terms, np.int64),
