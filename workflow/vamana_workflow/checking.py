@@ -80,7 +80,7 @@ def _event_lines(check: StudyCheck) -> list[str]:
     for row in rows:
         medians = (f"{row[name]:.2f}" for name in _MEDIANS)
         cells.append([row["event"], f"{row['n_samples']}", *medians, f"{row['share_covered']:.1%}"])
-        prior = "masses {prior_masses}, distance {prior_distance}, max_spin {prior_max_spin:g}"
+        prior = "{prior_masses}, {prior_distance}, spins to {prior_max_spin:g}"
         priors.setdefault(prior.format(**row), []).append(row["event"])
     lines = [f"{len(rows)} events (unweighted medians, source frame):", *aligned(cells), ""]
     for prior, names in priors.items():

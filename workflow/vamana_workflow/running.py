@@ -6,7 +6,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 import xarray as xr
 
 from vamana_core.errors import InputError
@@ -76,6 +75,8 @@ def run_study(
             surveys = run_job(survey_fits(fits, store, display), executor)
         store.provisional = False
         _save_inputs(store, study, inputs, fits)
+        for workspace in {fit.workspace for fit in fits} - {fit.workspace for fit in surveys}:
+            store.remove(workspace)  # a kill just after a fit's commit leaves its segments
         if surveys:
             run_job(run_fits(surveys, store, display, workers=executor.width()), executor)
         table = compare(store)
@@ -144,8 +145,8 @@ def _save_inputs(store: WritableStore, study: Study, inputs: Inputs, fits: Seque
     save_data(store, "injections", *_injections_group(dataset.injections, study))
     priors = [asdict(inputs.priors[event.name]) for event in dataset.events]
     events = _over("sample", Points.concatenate([event.samples for event in dataset.events]))
-    events = events.assign_coords(event=[event.name for event in dataset.events]).assign(
-        n_samples=("event", np.array([len(event.samples) for event in dataset.events])),
-        **{f"prior_{key}": ("event", [prior[key] for prior in priors]) for key in priors[0]},
-    )
+    events["event"] = [event.name for event in dataset.events]
+    events["n_samples"] = "event", [len(event.samples) for event in dataset.events]
+    for key in priors[0]:
+        events[f"prior_{key}"] = "event", [prior[key] for prior in priors]
     save_data(store, "events", events, content_hash(dataset.events, priors))

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from vamana_core.detection.campaign import Campaign, SnrTable, draw_block, tabulate
+from vamana_core.detection.campaign import BLOCK_SIZE, Campaign, SnrTable, draw_block, tabulate
 from vamana_core.errors import InputError
 from vamana_core.points import Points
 from vamana_workflow.configuration import Study
@@ -41,7 +41,7 @@ def find_injections(
         return selection
     assert study.selection.campaign is not None
     wanted = study.selection.campaign.found
-    key = content_hash(selection, study.seed)
+    key = content_hash(selection, study.seed, BLOCK_SIZE)
     progress.update("campaign", "tabulating SNRs")
     (record,) = yield [remembered(store, f"campaigns/{key}/table", Task(_tabulate, (selection,)))]
     table = SnrTable(**record)

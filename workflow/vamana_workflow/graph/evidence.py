@@ -70,7 +70,7 @@ def _follow_plan(
             store.save_record(name(index), stream)
         return stream
 
-    streams = [{"state": None, "rounds": 0}] * N_STREAMS
+    streams: list[Record] = [{"state": None, "rounds": 0}] * N_STREAMS
     if earlier and earlier["plan"]["stage"] == stage:
         streams = earlier["streams"]
     streams = [store.load_record(name(index)) or stream for index, stream in enumerate(streams)]

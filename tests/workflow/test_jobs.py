@@ -1,0 +1,45 @@
+import operator
+
+import numpy as np
+import pytest
+
+from vamana_workflow.executors import SerialExecutor
+from vamana_workflow.identity import content_hash
+from vamana_workflow.jobs import Task, in_lanes, run_job
+
+
+def test_lanes_bound_the_jobs_in_flight_and_keep_their_order():
+    running, most = set(), 0
+
+    def count_to(number):
+        nonlocal most
+        running.add(number)
+        total = 0
+        for _ in range(number):
+            most = max(most, len(running))
+            (total,) = yield [Task(operator.add, (total, 1))]
+        assert (yield []) == []
+        running.remove(number)
+        return total
+
+    numbers = [9, 1, 0, 5, 2, 3]
+    assert run_job(in_lanes([count_to(n) for n in numbers], 3), SerialExecutor()) == numbers
+    assert most == 3
+
+
+def test_an_error_reaches_the_caller_once_the_other_jobs_have_ended():
+    quotients = []
+
+    def divide(by):
+        for _ in range(3):
+            quotients.extend((yield [Task(operator.truediv, (1, by))]))
+
+    with pytest.raises(ZeroDivisionError):
+        run_job(in_lanes([divide(0), divide(1), divide(2)], 2), SerialExecutor())
+    assert quotients == [1, 1, 1, 0.5, 0.5, 0.5]
+
+
+def test_content_hashes_follow_content_alone():
+    assert content_hash({"a": 0, "b": (1.5,)}) == content_hash({"b": [np.float64(1.5)], "a": 0.0})
+    values = [[[1], 2], [[1, 2]], "1", 1, np.zeros((2, 3)), np.zeros((3, 2)), None, np.inf]
+    assert len({content_hash(value) for value in values}) == len(values)
