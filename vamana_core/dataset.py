@@ -43,7 +43,7 @@ class Coverage:
         return cls(chirp, heavier, lighter, float(injections.mass_ratio.min()))
 
     def chirp_mass_limits(self, mass_ratio: Array) -> tuple[Array, Array]:
-        """The covered interval of chirp mass at each mass ratio; its ends meet where it is empty."""
+        """The covered interval of chirp mass at each mass ratio. Where empty, its ends meet."""
         per_chirp_mass = np.stack(
             [np.ones_like(mass_ratio), *component_masses(1.0, mass_ratio)], -1
         )

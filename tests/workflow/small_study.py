@@ -9,7 +9,7 @@ import tomli_w
 import xarray as xr
 
 from tests.workflow.readers.files import STUDY, posterior, write_injections
-from vamana_workflow.readers.flat_posterior import write_flat_posterior
+from vamana_workflow.readers.posteriors.flat import write_flat_posterior
 
 _SMALL = {
     "models": {"mixture": {"n_components": 2}},

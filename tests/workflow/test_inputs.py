@@ -10,7 +10,7 @@ from vamana_core.detection.noise import lal_curve_names
 from vamana_core.errors import InputError
 from vamana_workflow.configuration import load_study
 from vamana_workflow.inputs import read_inputs, read_selection
-from vamana_workflow.readers.flat_posterior import write_flat_posterior
+from vamana_workflow.readers.posteriors.flat import write_flat_posterior
 
 NAMES = ["GW150914", "GW190521_074359", "S190814bv"]
 

@@ -59,9 +59,8 @@ def _sum_points(
     for first in range(start, stop, _RUN):
         run_total, run_squares = np.float32(0), np.float32(0)
         low, high = np.uint64(first), np.uint64(min(first + _RUN, stop))
-        for i in range(
-            low, high
-        ):  # two loops, because one would need more registers than there are
+        # Two loops, because one would need more registers than there are.
+        for i in range(low, high):
             values[i] = log2_weight[i] + term.log2_shape(columns, i) - shift
         for i in range(low, high):
             value = _exp2(values[i])

@@ -1,7 +1,7 @@
 """The compiled part of the chirp-mass mixture: its density, prior and proposals."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -163,7 +163,8 @@ class MixtureKernel(NamedTuple):
         return log_ratio
 
     def propose_shared(self, position: Array, step: float, rng: np.random.Generator) -> float:
-        kappa, log_ratio = _local_step(self, np.int64(KAPPA), position[0, KAPPA], step, rng)
+        parameter: Any = np.int64(KAPPA)  # numba would compile the step anew for a literal
+        kappa, log_ratio = _local_step(self, parameter, position[0, KAPPA], step, rng)
         for k in range(len(position)):
             position[k, KAPPA] = kappa
         return log_ratio

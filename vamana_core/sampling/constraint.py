@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vamana_core.compiled import lean, entry_point
+from vamana_core.compiled import entry_point, lean
 from vamana_core.likelihood.total import mix
 from vamana_core.models.protocol import WEIGHT, Kernel
 from vamana_core.points import Array

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vamana_core.compiled import lean, entry_point
+from vamana_core.compiled import entry_point, lean
 from vamana_core.likelihood.table import Table
 from vamana_core.likelihood.term_sums import TermSums, sum_term
 from vamana_core.likelihood.total import log_likelihood, log_likelihood_of, mix

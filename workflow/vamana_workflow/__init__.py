@@ -7,7 +7,8 @@ if TYPE_CHECKING:
     from vamana_core.errors import InputError
     from vamana_workflow.checking import check_study
     from vamana_workflow.comparison import read_table
-    from vamana_workflow.running import inject, run_study
+    from vamana_workflow.injecting import inject
+    from vamana_workflow.running import run_study
     from vamana_workflow.table_formats import format_table
 
 __all__ = ["InputError", "check_study", "format_table", "inject", "read_table", "run_study"]
@@ -17,7 +18,7 @@ _HOMES = {
     "InputError": "vamana_core.errors",
     "check_study": "vamana_workflow.checking",
     "format_table": "vamana_workflow.table_formats",
-    "inject": "vamana_workflow.running",
+    "inject": "vamana_workflow.injecting",
     "read_table": "vamana_workflow.comparison",
     "run_study": "vamana_workflow.running",
 }

@@ -12,8 +12,7 @@ from vamana_core.dataset import Event
 from vamana_core.sampling_prior import SamplingPrior
 from vamana_workflow.configuration import Study, load_study
 from vamana_workflow.executors import SerialExecutor
-from vamana_workflow.fits import Fit
-from vamana_workflow.graph.planning import check_constraints, plan_study
+from vamana_workflow.graph.planning import Plan, check_constraints, plan_study
 from vamana_workflow.inputs import read_inputs
 from vamana_workflow.jobs import blaming, run_job
 from vamana_workflow.progress import Progress
@@ -37,7 +36,7 @@ class StudyCheck:
 
     study: Study
     events: xr.Dataset
-    fits: tuple[Fit, ...]
+    plan: Plan
 
 
 def _event_row(event: Event, prior: SamplingPrior, covered: float) -> dict[str, object]:
@@ -62,15 +61,18 @@ def check_study(study_path: str | PathLike[str]) -> StudyCheck:
     study = load_study(Path(study_path))
     inputs = read_inputs(study)
     with blaming(study.path):
-        fits = run_job(plan_study(study, inputs, None, Progress()), SerialExecutor())
-        run_job(check_constraints(fits), SerialExecutor())
-    covers = fits[0].dataset.coverage.contains
-    rows = [_event_row(e, inputs.priors[e.name], covers(e.samples).mean()) for e in inputs.events]
+        plan = run_job(plan_study(study, inputs, None, Progress()), SerialExecutor())
+        run_job(check_constraints(plan.fits), SerialExecutor())
+    coverage = plan.dataset.coverage
+    rows = [
+        _event_row(e, inputs.priors[e.name], coverage.contains(e.samples).mean() if coverage else 1)
+        for e in inputs.events
+    ]
     events = xr.Dataset(
         {name: ("event", [row[name] for row in rows]) for name in rows[0]},
         coords={"event": [event.name for event in inputs.events]},
     )
-    return StudyCheck(study, events, tuple(fits))
+    return StudyCheck(study, events, plan)
 
 
 def _event_lines(check: StudyCheck) -> list[str]:
@@ -92,7 +94,7 @@ def _event_lines(check: StudyCheck) -> list[str]:
 def _model_lines(check: StudyCheck) -> list[str]:
     lines = []
     for label, settings in check.study.models.items():
-        fits = [fit for fit in check.fits if fit.label == label]
+        fits = [fit for fit in check.plan.fits if fit.label == label]
         prior = asdict(fits[0].model.prior)
         ranges = {name: ends for name, ends in prior.items() if isinstance(ends, tuple)}
         lines += [
@@ -108,27 +110,36 @@ def _model_lines(check: StudyCheck) -> list[str]:
     return lines
 
 
+def _selection_line(check: StudyCheck) -> str:
+    dataset = check.plan.dataset
+    if dataset.injections is None or dataset.coverage is None:
+        return "Selection: none. Every merger counts as detected, and there is no rate."
+    low, high = dataset.coverage.chirp_mass
+    origin = "files" if check.study.selection.campaign is None else "the study's own campaign"
+    return (
+        f"Selection: {len(dataset.injections):,} found injections from {origin}, covering chirp "
+        f"mass {low:.3g} to {high:.3g} and q above {dataset.coverage.min_mass_ratio:.2g}."
+    )
+
+
 def format_check(check: StudyCheck, form: str = "text") -> str:
     """A check as ``text``, or its events as ``csv`` or ``json``."""
     if form != "text":
         return {"csv": as_csv, "json": as_json}[form](rows_of(check.events))
     study, sampler = check.study, check.study.sampler
-    dataset, reference = check.fits[0].dataset, check.fits[0].model.reference
-    low, high = dataset.coverage.chirp_mass
-    origin = "files" if study.selection.campaign is None else "the study's own campaign"
+    reference, n_fits = check.plan.reference, len({fit.identity for fit in check.plan.fits})
     evidence = f"ln Z to ±{sampler.evidence_error:g}" if sampler.evidence else "no evidence"
     lines = [
         f"{study.path.name}: seed {study.seed}, cosmology {study.cosmology}.",
         "",
         *_event_lines(check),
-        f"Selection: {len(dataset.injections):,} found injections from {origin}, covering chirp "
-        f"mass {low:.3g} to {high:.3g} and q above {dataset.coverage.min_mass_ratio:.2g}.",
+        _selection_line(check),
         f"Reference: chirp mass {reference.chirp_mass_low:.3g} to {reference.chirp_mass_high:.3g} "
         f"with slope {reference.chirp_mass_slope:.2f}, q slope {reference.q_slope:.2f}, spin "
         f"{reference.spin_mean:.3f} ± {reference.spin_std:.3f}.",
         "",
         *_model_lines(check),
-        f"Fits to run: {len({fit.identity for fit in check.fits})}, each with {sampler.chains} "
+        f"Fits to run: {n_fits}, each with {sampler.chains} "
         f"chains to ESS {sampler.target_ess:,} and {evidence}, max_variance "
         f"{sampler.max_variance:g}, at most {sampler.max_updates:,} updates a chain.",
     ]

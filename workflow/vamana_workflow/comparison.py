@@ -40,6 +40,7 @@ _NO_EVIDENCE = {
     "evidence_reliable": False,
     "evidence_updates": 0,
 }
+_NO_RATE = dict.fromkeys(("rate_05", "rate_median", "rate_95"), math.nan)
 
 
 def is_flagged(row: Record) -> bool:
@@ -74,7 +75,7 @@ def _add_bayes_factors(rows: list[Record]) -> None:
 
 def _judged(row: Record, sampler: Record, **extra: object) -> Record:
     row = row if sampler["evidence"] else row | _NO_EVIDENCE
-    return _NO_EVIDENCE | row | {"converged": is_converged(row, sampler)} | extra
+    return _NO_EVIDENCE | _NO_RATE | row | {"converged": is_converged(row, sampler)} | extra
 
 
 def compare(store: Store, *, all_fits: bool = False) -> xr.Dataset:

@@ -85,6 +85,9 @@ class Fit:
 
 def list_fits(study: Study, dataset: Dataset, reference: Reference) -> list[Fit]:
     """A fit for each model of the study, each of its N and each of its r_eff."""
+    has_redshift = dataset.injections is not None
+    if study.sampler.prior_only:
+        dataset = Dataset(())  # whose likelihood is flat
     key = dataset_hash(dataset)
     fits = []
     for label, settings in study.models.items():
@@ -95,7 +98,7 @@ def list_fits(study: Study, dataset: Dataset, reference: Reference) -> list[Fit]
                     settings.priors.overrides(),
                     n_components=n_components,
                     reference=reference,
-                    redshift_evolution=settings.redshift_evolution,
+                    redshift_evolution=settings.redshift_evolution if has_redshift else "none",
                 )
             model = ChirpMassMixture(prior, reference, r_eff)
             fits.append(Fit(label, dataset, key, model, study.sampler, study.seed))

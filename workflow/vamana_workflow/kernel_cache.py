@@ -24,15 +24,17 @@ _cached: set[Any] = set()
 
 
 @cache
-def _folder() -> Path | None:
-    """The cache of these sources on this CPU, or None where it cannot be written."""
+def _folder(detection: bool = False) -> Path | None:
+    """The sampler's or the campaign's cache on this CPU, or None where it cannot be written."""
     # numba looks only at the entry point's own file, and would miss an edit to what it calls.
     machine = (llvmlite.binding.get_host_cpu_name(), llvmlite.binding.get_host_cpu_features())
     key = hashlib.sha256(
         repr((machine[0], machine[1].flatten(), numba.__version__, sys.version)).encode()
     )
-    for source in sorted(Path(vamana_core.__file__).parent.rglob("*.py")):
-        key.update(source.read_bytes())
+    core = Path(vamana_core.__file__).parent
+    for part in (".", "detection") if detection else (".", "likelihood", "models", "sampling"):
+        for source in sorted((core / part).glob("*.py")):
+            key.update(source.read_bytes())
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("vamana-dask"))
     folder = root / f"kernels-{key.hexdigest()[:16]}"
     try:
@@ -54,13 +56,15 @@ def _locked(compile_or_load: Callable[[Any], Any], lock: FileLock) -> Callable[[
 
 def cache_kernels() -> None:
     """Make the kernels imported so far use the disk cache. This compiles nothing."""
-    folder = _folder()
-    if folder is None or numba.config.DISABLE_JIT or len(_cached) == len(ENTRY_POINTS):
+    if _folder() is None or numba.config.DISABLE_JIT or len(_cached) == len(ENTRY_POINTS):
         return
     with global_compiler_lock:
-        previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        previous = numba.config.CACHE_DIR
         try:
             for kernel in set(ENTRY_POINTS) - _cached:
+                folder = _folder(kernel.__module__.startswith("vamana_core.detection"))
+                assert folder is not None
+                numba.config.CACHE_DIR = str(folder)
                 kernel.enable_caching()
                 # numba's cache has no lock, and two writers can leave an entry that crashes.
                 lock = FileLock(folder / f"{kernel.__module__}.{kernel.__name__}.lock")

@@ -38,12 +38,18 @@ def rows_of(table: xr.Dataset) -> list[Row]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
+def _csv_cell(value: object) -> object:
+    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+        return f"'{value}"  # or a spreadsheet would run it as a formula
+    return "" if value != value else value
+
+
 def as_csv(rows: Sequence[Row]) -> str:
     """Every column at full precision. A missing number is an empty field."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(rows[0])
-    writer.writerows(["" if value != value else value for value in row.values()] for row in rows)
+    writer.writerows(map(_csv_cell, row.values()) for row in rows)
     return text.getvalue().removesuffix("\n")
 
 
@@ -72,8 +78,11 @@ def _with_error(value: float, error: float) -> str:
     return f"{value:.{digits}f}±{error:.{digits}f}" if error else f"{value:.{digits}f}"
 
 
-def _rate(value: float) -> str:
-    return f"{value:.0f}" if 99.95 <= value < 1e6 else f"{value:#.3g}"
+def _rate(row: Row) -> str:
+    if not math.isfinite(row["rate_median"]):
+        return "-"
+    rates = (row[f"rate_{name}"] for name in ("median", "05", "95"))
+    return "{} ({}, {})".format(*(f"{r:.0f}" if 99.95 <= r < 1e6 else f"{r:#.3g}" for r in rates))
 
 
 def _marks(row: Row) -> str:
@@ -88,7 +97,7 @@ def _cells(row: Row) -> list[str]:
         f"{row['r_eff']:g}",
         _with_error(row["log_evidence"], row["log_evidence_error"]),
         _with_error(row["log_bayes_factor"], row["log_bayes_factor_error"]),
-        f"{_rate(row['rate_median'])} ({_rate(row['rate_05'])}, {_rate(row['rate_95'])})",
+        _rate(row),
         f"{row['ess']:.0f}",
         f"{row['r_hat']:.3f}",
         _marks(row),
@@ -97,7 +106,12 @@ def _cells(row: Row) -> list[str]:
 
 def _notes(rows: Sequence[Row]) -> list[str]:
     """What the columns and marks mean, and what to do about a flagged fit."""
-    notes = ["Rates are per Gpc^3 per year at z = 0. ln B is against the highest ln Z."]
+    legend = {
+        "rate_median": "Rates are per Gpc^3 per year at z = 0.",
+        "log_evidence": "ln B is against the highest ln Z.",
+    }
+    shown = [legend[name] for name in legend if any(math.isfinite(row[name]) for row in rows)]
+    notes = [" ".join(shown)] if shown else []
     if any(row["preferred"] for row in rows):
         rivals = {
             row["group"]

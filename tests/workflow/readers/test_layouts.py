@@ -11,8 +11,9 @@ from tests.workflow.readers.files import posterior, write_columns, write_injecti
 from vamana_core.cosmology import named_cosmology
 from vamana_core.errors import InputError
 from vamana_workflow.readers.event_files import event_name
-from vamana_workflow.readers.flat_posterior import write_flat_posterior
-from vamana_workflow.readers.layouts import read_injections, read_posterior
+from vamana_workflow.readers.injections import read_injections
+from vamana_workflow.readers.posteriors import read_posterior
+from vamana_workflow.readers.posteriors.flat import write_flat_posterior
 
 COSMOLOGY = named_cosmology("Planck15")
 COLUMNS = vars(posterior(0))

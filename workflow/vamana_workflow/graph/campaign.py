@@ -1,10 +1,12 @@
 """The job that draws a campaign's injections, block by block."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict
 
 import numpy as np
 
+from vamana_core.dataset import Event
 from vamana_core.detection.campaign import BLOCK_SIZE, Campaign, SnrTable, draw_block, tabulate
 from vamana_core.errors import InputError
 from vamana_core.points import Points
@@ -31,13 +33,17 @@ def _draw(campaign: Campaign, table: SnrTable, seed: np.random.SeedSequence) -> 
 
 
 def find_injections(
-    study: Study, selection: Points | Campaign, store: WritableStore | None, progress: Progress
-) -> Job[Points]:
+    study: Study,
+    selection: Points | Campaign | None,
+    events: Sequence[Event],
+    store: WritableStore | None,
+    progress: Progress,
+) -> Job[Points | None]:
     """The injections that were read, or the campaign's first blocks that hold enough found ones.
 
     Each block alone is unbiased, so k of them are joined with their weights divided by k.
     """
-    if isinstance(selection, Points):
+    if not isinstance(selection, Campaign):
         return selection
     assert study.selection.campaign is not None
     wanted = study.selection.campaign.found

@@ -1,7 +1,7 @@
 """The job that turns a study's data into its list of fits."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
 from vamana_core.dataset import Dataset, make_dataset
 from vamana_core.reference import Reference, fit_reference
@@ -17,7 +17,16 @@ from vamana_workflow.jobs import Job, Task, blamed
 from vamana_workflow.progress import Progress
 from vamana_workflow.store import Record, WritableStore
 
-__all__ = ["check_constraints", "plan_study"]
+__all__ = ["Plan", "check_constraints", "plan_study"]
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A study's data as used, the reference fitted to them, and its fits."""
+
+    dataset: Dataset
+    reference: Reference
+    fits: list[Fit]
 
 
 def _fit_reference(dataset: Dataset) -> Record:
@@ -26,9 +35,9 @@ def _fit_reference(dataset: Dataset) -> Record:
 
 def plan_study(
     study: Study, inputs: Inputs, store: WritableStore | None, progress: Progress
-) -> Job[list[Fit]]:
+) -> Job[Plan]:
     """Run the campaign if there is one, fit the reference, and list the fits."""
-    injections = yield from find_injections(study, inputs.selection, store, progress)
+    injections = yield from find_injections(study, inputs.selection, inputs.events, store, progress)
     dataset = make_dataset(inputs.events, injections)
     key = dataset_hash(dataset)
     record = yield from remembered(
@@ -36,7 +45,8 @@ def plan_study(
         f"references/{content_hash(key, SAMPLER_VERSION)}",
         Task(_fit_reference, (dataset,), {key: dataset}),
     )
-    return list_fits(study, dataset, Reference(**record))
+    reference = Reference(**record)
+    return Plan(dataset, reference, list_fits(study, dataset, reference))
 
 
 def check_constraints(fits: Sequence[Fit]) -> Job[None]:

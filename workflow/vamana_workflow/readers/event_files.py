@@ -12,7 +12,7 @@ from vamana_core.errors import InputError
 from vamana_core.points import Array, chirp_mass
 from vamana_core.sampling_prior import PosteriorSamples
 from vamana_workflow.readers.files import matching, naming
-from vamana_workflow.readers.layouts import may_be_posterior
+from vamana_workflow.readers.posteriors import may_be_posterior
 
 __all__ = ["MAX_EVENTS", "Fingerprint", "event_name", "find_event_files", "refuse_repeats"]
 

@@ -48,4 +48,4 @@ def read(file: h5py.File, cosmology: Cosmology) -> Points:
             "Set it to the count drawn, found or not."
         )
     weight = cosmology.merger_volume(found["z_rec"]) * years / (density * n_drawn)
-    return Points(*found.values(), weight)
+    return Points(*[*found.values(), weight])

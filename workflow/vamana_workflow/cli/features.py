@@ -1,0 +1,7 @@
+"""The commands that test a fit's features."""
+
+import typer
+
+__all__ = ["app"]
+
+app = typer.Typer()

@@ -1,0 +1,49 @@
+"""The study's ``[selection]`` table."""
+
+from typing import Any, Self
+
+from pydantic import (
+    SerializerFunctionWrapHandler,
+    ValidatorFunctionWrapHandler,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
+
+from vamana_workflow.configuration.campaign import CampaignSettings
+from vamana_workflow.configuration.fields import Paths, Table
+
+__all__ = ["SelectionSettings"]
+
+
+class SelectionSettings(Table):
+    """Where the found injections come from: files and stores of separate runs, or a campaign."""
+
+    home = "under [selection]"
+
+    injections: Paths | None = None
+    campaign: CampaignSettings | None = None
+
+    @field_validator("injections", mode="wrap")
+    @classmethod
+    def _none_is_no_file(cls, value: Any, as_paths: ValidatorFunctionWrapHandler) -> Any:
+        is_none = isinstance(value, str) and value.strip().lower() == "none"
+        return () if is_none else as_paths(value)
+
+    @field_serializer("injections", mode="wrap", when_used="json")
+    def _no_file_is_none(self, paths: Any, as_text: SerializerFunctionWrapHandler) -> Any:
+        return as_text(paths) if self.has_effects else "none"
+
+    @property
+    def has_effects(self) -> bool:
+        """False where the study declares that every merger is detected."""
+        return self.injections != ()
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.injections is None) == (self.campaign is None):
+            raise ValueError(
+                'needs exactly one of injections = "FILE" and [selection.campaign]. For data '
+                'with no selection effects, write injections = "none".'
+            )
+        return self
