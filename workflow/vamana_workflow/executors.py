@@ -3,16 +3,14 @@
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any, Unpack
 
 from threadpoolctl import threadpool_limits
 
 from vamana_core.errors import InputError
 from vamana_workflow.jobs import Executor, Outcome, Task
 from vamana_workflow.kernel_cache import cache_kernels, load_kernels
-
-if TYPE_CHECKING:
-    from distributed import Client
+from vamana_workflow.placement import Placement
 
 __all__ = ["SerialExecutor", "open_executor", "perform"]
 
@@ -47,10 +45,9 @@ class SerialExecutor:
 
 
 @contextmanager
-def open_executor(
-    *, workers: int | None = None, client: "Client | None" = None, serial: bool = False
-) -> Iterator[Executor]:
+def open_executor(**where: Unpack[Placement]) -> Iterator[Executor]:
     """This process, the caller's client, or a local cluster that starts with the first task."""
+    workers, client, serial = where.get("workers"), where.get("client"), where.get("serial", False)
     chosen = {"workers": workers is not None, "client": client is not None, "serial": serial}
     if sum(chosen.values()) > 1:
         given = " and ".join(name for name in chosen if chosen[name])

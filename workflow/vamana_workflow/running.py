@@ -2,7 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Unpack
 
 import xarray as xr
 
@@ -14,14 +14,11 @@ from vamana_workflow.graph.planning import plan_study
 from vamana_workflow.identity import content_hash
 from vamana_workflow.inputs import read_inputs
 from vamana_workflow.jobs import blaming, run_job
+from vamana_workflow.placement import Placement
 from vamana_workflow.progress import open_progress
 from vamana_workflow.saved_inputs import save_inputs
 from vamana_workflow.store import open_for_writing
 from vamana_workflow.store.layout import save_data
-
-if TYPE_CHECKING:
-    from distributed import Client
-
 
 __all__ = ["run_study"]
 
@@ -30,10 +27,8 @@ def run_study(
     study_path: str | PathLike[str],
     output: str | PathLike[str],
     *,
-    workers: int | None = None,
-    client: "Client | None" = None,
-    serial: bool = False,
     progress: bool = False,
+    **where: Unpack[Placement],
 ) -> xr.Dataset:
     """Run, resume or extend a study, and return its model comparison.
 
@@ -62,7 +57,7 @@ def run_study(
     study = load_study(Path(study_path))
     inputs = read_inputs(study)
     with (
-        open_executor(workers=workers, client=client, serial=serial) as executor,
+        open_executor(**where) as executor,
         open_for_writing(Path(output).expanduser()) as store,
         open_progress(progress) as display,
     ):

@@ -1,16 +1,30 @@
 """What the commands share: their arguments, exit statuses and ways of failing."""
 
+import functools
+import inspect
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from vamana_core.errors import InputError
+from vamana_workflow.placement import Placement
 
-__all__ = ["NOT_CONVERGED", "Output", "Quiet", "Serial", "Store", "Study", "Workers", "reporting"]
+__all__ = [
+    "NOT_CONVERGED",
+    "Output",
+    "Placement",
+    "Quiet",
+    "Serial",
+    "Store",
+    "Study",
+    "Workers",
+    "placed",
+    "reporting",
+]
 
 _BAD_INPUT = 2
 NOT_CONVERGED = 3
@@ -27,6 +41,46 @@ Workers = Annotated[
 ]
 Serial = Annotated[bool, typer.Option("--serial", help="Run in this process, for a debugger.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")]
+
+_Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Use this running Dask cluster.")
+]
+_Cluster = Annotated[
+    Path | None,
+    typer.Option(metavar="PROFILE", help="Submit workers to a batch system; see `vamana profile`."),
+]
+_Dashboard = Annotated[
+    int | None,
+    typer.Option(min=1, max=65535, metavar="PORT", help="Serve Dask's dashboard on loopback."),
+]
+_MaxWait = Annotated[
+    float | None,
+    typer.Option(metavar="MINUTES", help="Give up after so long without any worker."),
+]
+_PLACEMENT_OPTIONS = [
+    inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=option)
+    for name, option, default in [
+        ("workers", Workers, None),
+        ("serial", Serial, False),
+        ("scheduler", _Scheduler, None),
+        ("cluster", _Cluster, None),
+        ("dashboard", _Dashboard, None),
+        ("max_wait", _MaxWait, None),
+    ]
+]
+
+
+def placed(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options that say where to run, in its parameter ``where: Placement``."""
+
+    @functools.wraps(command)
+    def gathering(**options: Any) -> None:
+        where = {option.name: options.pop(option.name) for option in _PLACEMENT_OPTIONS}
+        command(**options, where=where)
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "where"]
+    gathering.__signature__ = inspect.Signature([*own, *_PLACEMENT_OPTIONS])  # type: ignore[attr-defined]
+    return gathering
 
 
 @contextmanager

@@ -6,10 +6,12 @@ import vamana_workflow as workflow
 from vamana_workflow.cli.common import (
     NOT_CONVERGED,
     Output,
+    Placement,
     Quiet,
     Serial,
     Study,
     Workers,
+    placed,
     reporting,
 )
 
@@ -19,18 +21,11 @@ app = typer.Typer()
 
 
 @app.command()
-def run(
-    study: Study,
-    output: Output,
-    workers: Workers = None,
-    serial: Serial = False,
-    quiet: Quiet = False,
-) -> None:
+@placed
+def run(study: Study, output: Output, where: Placement, quiet: Quiet = False) -> None:
     """Run or resume a study, and print its model comparison."""
     with reporting("The same command resumes."):
-        table = workflow.run_study(
-            study, output, workers=workers, serial=serial, progress=not quiet
-        )
+        table = workflow.run_study(study, output, progress=not quiet, **where)
     typer.echo(workflow.format_table(table))
     if not table["converged"].all():
         raise typer.Exit(NOT_CONVERGED)
