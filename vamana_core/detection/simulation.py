@@ -12,7 +12,16 @@ from vamana_core.errors import InputError
 from vamana_core.points import Array, Points
 from vamana_core.sampling_prior import PosteriorSamples
 
-__all__ = ["SIMULATED_PRIOR", "SimulatedEvent", "simulate_events"]
+__all__ = [
+    "SIMULATED_PRIOR",
+    "DrawPopulation",
+    "SimulatedEvent",
+    "detect_binaries",
+    "simulate_events",
+]
+
+DrawPopulation = Callable[[np.random.Generator, int], Points | tuple[Points, Array]]
+"""Returns that many independent binaries of the population at z = 0, and maybe each one's κ."""
 
 _BATCH_SIZE = 2**16
 _MAX_BARREN_BATCHES = 300
@@ -28,7 +37,7 @@ class SimulatedEvent:
 
 
 def simulate_events(
-    draw_population: Callable[[np.random.Generator, int], Points],
+    draw_population: DrawPopulation,
     campaign: Campaign,
     table: SnrTable,
     *,
@@ -37,18 +46,9 @@ def simulate_events(
     seed: np.random.SeedSequence,
     kappa: float = 0.0,
 ) -> list[SimulatedEvent]:
-    """Independent detections from a population, each with a mock posterior.
+    """The detections of `detect_binaries`, each with a mock posterior of ``n_samples``.
 
-    Parameters
-    ----------
-    draw_population
-        Returns the given number of independent binaries. Their redshifts and weights are ignored.
-        Those outside the campaign's ranges are never detected, just as they are never injected.
-    campaign, table
-        The observing run, which must have ``observed_snr=True``, and its table. Its injections
-        then describe the selection of these events.
-    kappa
-        The merger rate is ∝ (1 + z)^κ.
+    The campaign must have ``observed_snr=True``.
     """
     if not campaign.observed_snr:
         raise InputError(
@@ -58,7 +58,9 @@ def simulate_events(
     if n_events < 1 or n_samples < 1:
         raise InputError(f"{n_events} events of {n_samples} samples. Ask for at least one of each.")
     rng = np.random.default_rng(seed)
-    truths, observed_snrs = _detect(rng, draw_population, campaign, table, n_events, kappa)
+    truths, observed_snrs = detect_binaries(
+        draw_population, campaign, table, n_events=n_events, seed=rng, kappa=kappa
+    )
     events = []
     for row, observed_snr in enumerate(observed_snrs.tolist()):
         truth = truths[row : row + 1]
@@ -68,18 +70,46 @@ def simulate_events(
     return events
 
 
-def _detect(
-    rng: np.random.Generator,
-    draw_population: Callable[[np.random.Generator, int], Points],
+def detect_binaries(
+    draw_population: DrawPopulation,
     campaign: Campaign,
     table: SnrTable,
+    *,
     n_events: int,
-    kappa: float,
+    seed: np.random.SeedSequence | np.random.Generator,
+    kappa: float = 0.0,
 ) -> tuple[Points, Array]:
-    """Detected binaries, and their observed SNRs."""
+    """Independent detections from a population, with unit weights, and the SNRs that found them.
+
+    Parameters
+    ----------
+    draw_population
+        Returns binaries, whose redshifts and weights are ignored, or a pair of binaries and an
+        array of their own κ. A mixture picks components by their weights at z = 0. Binaries
+        outside the campaign's ranges are never detected, just as they are never injected.
+    campaign, table
+        The observing run and its table. Its injections describe the selection of these events.
+    kappa
+        The merger rate is ∝ (1 + z)^κ, for binaries that come without a κ of their own.
+    """
+    if n_events < 1:
+        raise InputError(f"{n_events} events. Ask for at least one.")
+    rng = np.random.default_rng(seed)
     cells, conditions = campaign.cells, sort_conditions(campaign, table.loudness)
-    redshifts = RedshiftDraws(campaign.cosmology, kappa)
-    volumes = redshifts.volume(campaign.capped(table.horizons))
+    horizons = campaign.capped(table.horizons)
+
+    def draw_batch() -> tuple[Points, Array, tuple[Array, ...]]:
+        drawn = draw_population(rng, _BATCH_SIZE)
+        binaries, kappas = drawn if isinstance(drawn, tuple) else (drawn, kappa)
+        inside, cell = cells.locate(binaries)
+        return binaries[inside], np.broadcast_to(kappas, inside.shape)[inside], cell
+
+    # A binary merges within its horizon in proportion to the volume there. The first batch only
+    # sets the unit of volume, so that hardly any binary merges more than once.
+    _, kappas, cell = draw_batch()
+    steepest = kappas.max() if len(kappas) else kappa
+    redshifts = RedshiftDraws(campaign.cosmology, steepest)
+    unit = redshifts.volume(horizons[cell].max() if len(kappas) else horizons.max())
     found: list[Points] = []
     snrs, n_found = [], 0
     while n_found < n_events:
@@ -89,16 +119,20 @@ def _detect(
                 f"population lies within chirp_mass_range {list(campaign.chirp_mass_range)} and "
                 "above min_mass_ratio, or use more sensitive detectors."
             )
-        binaries = draw_population(rng, _BATCH_SIZE)
-        inside, cell = cells.locate(binaries)
-        level = rng.choice(len(conditions.gains), len(cell[0]), p=conditions.probabilities)
-        volume = volumes[*cell, level]
-        # Each binary lies anywhere in the largest volume; only those within their own need an SNR.
-        near = rng.uniform(0, volumes.max(), len(volume)) < volume
-        redshift, _ = redshifts.draw(rng, volume[near])
-        binaries = binaries[np.flatnonzero(inside)[near]]
-        binaries = replace(binaries, redshift=redshift, weight=np.ones(len(redshift)))
-        epoch, orientations, noise = conditions.draw(rng, level[near])
+        binaries, kappas, cell = draw_batch()
+        if kappas.max(initial=steepest) > steepest:
+            steepest = kappas.max()
+            redshifts = RedshiftDraws(campaign.cosmology, steepest)
+        level = rng.choice(len(conditions.gains), len(binaries), p=conditions.probabilities)
+        volume = redshifts.volume(horizons[*cell, level])
+        rows = np.repeat(
+            np.arange(len(volume)), (volume / unit + rng.random(len(volume))).astype(int)
+        )
+        redshift, _ = redshifts.draw(rng, volume[rows])
+        kept = rng.random(len(rows)) < (1 + redshift) ** (kappas[rows] - steepest)
+        rows = rows[kept]
+        binaries = replace(binaries[rows], redshift=redshift[kept], weight=np.ones(len(rows)))
+        epoch, orientations, noise = conditions.draw(rng, level[rows])
         snr = optimal_snr(campaign, table, binaries, orientations, epoch) + noise
         detected = snr >= campaign.snr_threshold
         found.append(binaries[detected])

@@ -9,7 +9,7 @@ from vamana_core.detection import simulation
 from vamana_core.detection.antenna import Orientations
 from vamana_core.detection.campaign import snr_at_one_gpc
 from vamana_core.detection.measurement import Measurement
-from vamana_core.detection.simulation import SIMULATED_PRIOR, simulate_events
+from vamana_core.detection.simulation import SIMULATED_PRIOR, detect_binaries, simulate_events
 from vamana_core.errors import InputError
 from vamana_core.points import Points, chirp_mass
 from vamana_core.sampling_prior import weigh_samples
@@ -56,6 +56,29 @@ def test_events_are_distributed_as_the_injections_predict(noisy, events):
     found = population.injections(*noisy, 3)
     assert min(event.observed_snr for event in events) >= noisy[0].snr_threshold
     assert least_p_value(events, len(events) * [found], len(events) * [weighted(found)]) > LEAST_P
+
+
+def test_each_binary_may_have_its_own_redshift_evolution(campaign, table):
+    def kappa(points):
+        return np.where(points.chirp_mass_source < 16, 5.0, -1.0)
+
+    def draw(rng, size):
+        binaries = population.draw(rng, size)
+        return binaries, kappa(binaries)
+
+    seed = np.random.SeedSequence(0)
+    detected, snrs = detect_binaries(draw, campaign, table, n_events=3000, seed=seed)
+    assert len(np.unique(detected.chirp_mass_source)) == 3000
+    assert snrs.min() >= campaign.snr_threshold
+    found = population.injections(campaign, table, 3)
+    terms = found.weight * population.density(found) * (1 + found.redshift) ** kappa(found)
+    for name in ("chirp_mass_source", "redshift"):
+        values, expected = getattr(detected, name), getattr(found, name)
+        mean = np.average(expected, weights=terms)
+        error = np.sqrt(
+            ((terms * (expected - mean) / terms.sum()) ** 2).sum() + values.var() / 3000
+        )
+        assert values.mean() == pytest.approx(mean, abs=3.5 * error)
 
 
 def test_posterior_matches_prior_draws_weighted_by_the_likelihood(noisy):

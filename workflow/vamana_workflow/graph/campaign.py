@@ -17,7 +17,7 @@ from vamana_workflow.jobs import Job, Task
 from vamana_workflow.progress import Progress
 from vamana_workflow.store import WritableStore
 
-__all__ = ["find_injections"]
+__all__ = ["find_injections", "snr_table"]
 
 _GROWTH = 8  # a wave has at most this many blocks for each one drawn before it
 _MAX_WAVE = 512
@@ -30,6 +30,14 @@ def _tabulate(campaign: Campaign) -> dict[str, object]:
 
 def _draw(campaign: Campaign, table: SnrTable, seed: np.random.SeedSequence) -> dict[str, object]:
     return dict(draw_block(campaign, table, seed).columns())
+
+
+def snr_table(campaign: Campaign, store: WritableStore | None, progress: Progress) -> Job[SnrTable]:
+    """The campaign's table, which the store keeps."""
+    progress.update("campaign", "tabulating SNRs")
+    name = f"campaigns/{content_hash(campaign)}/table"
+    record = yield from remembered(store, name, Task(_tabulate, (campaign,)))
+    return SnrTable(**record)
 
 
 def find_injections(
@@ -48,9 +56,7 @@ def find_injections(
     assert study.selection.campaign is not None
     wanted = study.selection.campaign.found
     key = content_hash(selection, study.seed, BLOCK_SIZE)
-    progress.update("campaign", "tabulating SNRs")
-    (record,) = yield [remembered(store, f"campaigns/{key}/table", Task(_tabulate, (selection,)))]
-    table = SnrTable(**record)
+    table = yield from snr_table(selection, store, progress)
     shared = {key: selection, f"{key}-table": table}
 
     blocks: list[Points] = []
