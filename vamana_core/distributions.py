@@ -1,13 +1,14 @@
 """The one-dimensional distributions that populations are built from. Arguments broadcast."""
 
 import numpy as np
-from scipy.special import exprel, ndtr
+from scipy.special import exprel, ndtr, ndtri
 
 from vamana_core.points import Array
 
 __all__ = [
     "MAX_SPIN",
     "cut_normal_pdf",
+    "cut_normal_quantile",
     "power_law_cdf",
     "power_law_mean",
     "power_law_pdf",
@@ -24,6 +25,14 @@ def cut_normal_pdf(x: Value, mean: Value, std: Value, low: float, high: float) -
     area = ndtr((high - mean) / std) - ndtr((low - mean) / std)
     normal = np.exp(-0.5 * ((x - mean) / std) ** 2) / (np.sqrt(2 * np.pi) * std * area)
     return np.where((low <= x) & (x <= high), normal, 0.0)
+
+
+def cut_normal_quantile(
+    probability: Value, mean: Value, std: Value, low: float, high: float
+) -> Array:
+    """The value below which this much of `cut_normal_pdf` lies. The mean is within the cuts."""
+    below, above = ndtr((low - mean) / std), ndtr((high - mean) / std)
+    return np.clip(mean + std * ndtri(below + probability * (above - below)), low, high)
 
 
 def spin_pdf(spin: Value, mean: Value, std: Value) -> Array:

@@ -16,6 +16,7 @@ from vamana_core.dataset import Coverage
 from vamana_core.distributions import (
     MAX_SPIN,
     cut_normal_pdf,
+    cut_normal_quantile,
     power_law_cdf,
     power_law_mean,
     power_law_pdf,
@@ -66,6 +67,19 @@ class Components:
     def spin_pdf(self, spin: Array | float) -> Array:
         """Each component's density in either aligned spin."""
         return spin_pdf(spin, self.spin_mean, self.spin_std)
+
+    def draw(self, rng: np.random.Generator, count: int) -> tuple[Points, Array]:
+        """Independent binaries of one mixture at z = 0, and the κ of each one's component."""
+        k = rng.choice(len(self.weight), count, p=self.weight / self.weight.sum())
+        chirp_mass = cut_normal_quantile(
+            rng.random(count), self.chirp_mass_mean[k], self.chirp_mass_std[k], 0, np.inf
+        )
+        mass_ratio = power_law_quantile(rng.random(count), self.q_slope[k], self.q_min[k], 1.0)
+        spin_1z, spin_2z = cut_normal_quantile(
+            rng.random((2, count)), self.spin_mean[k], self.spin_std[k], -MAX_SPIN, MAX_SPIN
+        )
+        binaries = Points(chirp_mass, mass_ratio, spin_1z, spin_2z, np.zeros(count), np.ones(count))
+        return binaries, self.kappa[k]
 
     def density(self, points: Points) -> Array:
         """p(θ) of one mixture at the points, in float64."""
