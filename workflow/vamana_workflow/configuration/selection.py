@@ -11,17 +11,23 @@ from pydantic import (
 )
 
 from vamana_workflow.configuration.campaign import CampaignSettings
-from vamana_workflow.configuration.fields import Paths, Table
+from vamana_workflow.configuration.fields import Paths, Positive, Table
 
 __all__ = ["SelectionSettings"]
 
 
 class SelectionSettings(Table):
-    """Where the found injections come from: files and stores of separate runs, or a campaign."""
+    """Where the found injections come from: files and stores of separate runs, or a campaign.
+
+    ``far_threshold``, per year, cuts the events and the injections that were searched for.
+    ``snr_threshold`` cuts the semi-analytic injections, on which no search was run.
+    """
 
     home = "under [selection]"
 
     injections: Paths | None = None
+    far_threshold: Positive | None = None
+    snr_threshold: Positive | None = None
     campaign: CampaignSettings | None = None
 
     @field_validator("injections", mode="wrap")
@@ -46,4 +52,14 @@ class SelectionSettings(Table):
                 'needs exactly one of injections = "FILE" and [selection.campaign]. For data '
                 'with no selection effects, write injections = "none".'
             )
+        return self
+
+    @model_validator(mode="after")
+    def _thresholds_need_files(self) -> Self:
+        for key in ("far_threshold", "snr_threshold"):
+            if getattr(self, key) is not None and not self.injections:
+                remedy = "Remove it."
+                if self.campaign is not None:
+                    remedy = "A campaign is cut by its own snr_threshold, in [selection.campaign]."
+                raise ValueError(f"{key} cuts files of injections, but there are none. {remedy}")
         return self

@@ -11,7 +11,7 @@ from vamana_workflow.configuration import Study
 from vamana_workflow.inputs.campaign import read_campaign
 from vamana_workflow.readers.columns import MAX_INJECTIONS
 from vamana_workflow.readers.files import file_hash, naming
-from vamana_workflow.readers.injections import read_injections
+from vamana_workflow.readers.injections import Run, Thresholds, read_run
 
 __all__ = ["read_selection"]
 
@@ -23,26 +23,37 @@ def _points_hash(points: Points) -> str:
     return digest.hexdigest()
 
 
+def _overlap(first: Run, second: Run) -> bool:
+    if first.span is None or second.span is None:
+        return False
+    return max(first.span[0], second.span[0]) < min(first.span[1], second.span[1])
+
+
 def read_selection(study: Study) -> tuple[Points | Campaign | None, dict[str, str]]:
     """The found injections, the campaign or nothing, and their sources' hashes. Reads no event."""
-    if study.selection.campaign is not None:
-        return read_campaign(study.selection.campaign, study)
-    if not study.selection.has_effects:
+    settings = study.selection
+    if settings.campaign is not None:
+        return read_campaign(settings.campaign, study)
+    if not settings.injections:
         return None, {}
-    runs: list[Points] = []
-    paths: dict[str, Path] = {}
+    thresholds = Thresholds(settings.far_threshold, settings.snr_threshold)
+    runs: dict[str, tuple[Path, Run]] = {}
     sources = {}
-    for path in study.selection.injections or ():
-        runs.append(read_injections(path, named_cosmology(study.cosmology)))
-        content = _points_hash(runs[-1])
+    for path in settings.injections:
+        run = read_run(path, named_cosmology(study.cosmology), thresholds)
+        content = _points_hash(run.points)
         with naming(path):
-            if content in paths:
-                raise InputError(
-                    f"holds the same injections as {paths[content]}, which would count that "
-                    "observing time twice. List each run once."
-                )
-            if sum(map(len, runs)) > MAX_INJECTIONS:
+            for other_content, (other_path, other) in runs.items():
+                if content == other_content or _overlap(run, other):
+                    shared = "injections" if content == other_content else "dates"
+                    raise InputError(
+                        f"holds the same {shared} as {other_path}, which would count that "
+                        "observing time twice. List each run once."
+                    )
+            runs[content] = path, run
+            if sum(len(each.points) for _, each in runs.values()) > MAX_INJECTIONS:
                 raise InputError(f"brings the injections over {MAX_INJECTIONS:,}. Use fewer.")
-            paths[content] = path
             sources[study.source_name(path)] = content if path.is_dir() else file_hash(path)
-    return Points.concatenate(runs), sources
+    with naming(", ".join(map(str, settings.injections))):
+        thresholds.require_used([run.cut for _, run in runs.values()])
+    return Points.concatenate([run.points for _, run in runs.values()]), sources

@@ -6,6 +6,7 @@ from vamana_core.cosmology import Cosmology
 from vamana_core.errors import InputError
 from vamana_core.points import Points
 from vamana_workflow.readers import columns
+from vamana_workflow.readers.injections.found import Run, Thresholds
 
 __all__ = ["read"]
 
@@ -20,7 +21,7 @@ _COLUMNS = {
 _REMEDY = "Give a file of injections, or a store that `vamana inject` has finished."
 
 
-def read(store: Path, cosmology: Cosmology) -> Points:
+def read(store: Path, cosmology: Cosmology, thresholds: Thresholds) -> Run:
     """The group ``injections``, whose weights hold only in the cosmology that it records."""
     import xarray as xr  # slow to import, and most studies never need it here
 
@@ -40,4 +41,4 @@ def read(store: Path, cosmology: Cosmology) -> Points:
             f"its injections are weighted in the cosmology {recorded}, but the study's is "
             f'{cosmology.name}. Set cosmology = "{recorded}", or run the campaign again.'
         )
-    return Points(**found)
+    return Run(Points(**found))

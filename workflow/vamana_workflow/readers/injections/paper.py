@@ -1,12 +1,12 @@
 """Found injections in the layout published with arXiv:2006.15047."""
 
 import h5py
-import numpy as np
 
 from vamana_core.cosmology import Cosmology
-from vamana_core.errors import InputError
 from vamana_core.points import Points
 from vamana_workflow.readers import columns
+from vamana_workflow.readers.injections.draws import Exposure
+from vamana_workflow.readers.injections.found import Run, Thresholds
 
 __all__ = ["DESCRIPTION", "read", "recognises"]
 
@@ -20,7 +20,7 @@ _COLUMNS = {
     "rec_pdf": columns.POSITIVE,
 }
 
-DESCRIPTION = f"found injections (a group injections/ with {', '.join(_COLUMNS)})"
+DESCRIPTION = "found injections in the paper's layout (injections/rec_pdf)"
 
 
 def recognises(file: h5py.File) -> bool:
@@ -28,24 +28,9 @@ def recognises(file: h5py.File) -> bool:
     return any(f"injections/{name}" in file for name in _COLUMNS)
 
 
-def _positive_attribute(file: h5py.File, name: str, meaning: str) -> float:
-    value = np.ravel(file.attrs.get(name, []))
-    if value.size != 1 or value.dtype.kind not in "fiu" or not 0 < value[0] < np.inf:
-        found = f"is {file.attrs[name]}" if name in file.attrs else "is missing"
-        raise InputError(f"the root attribute {name} {found}. Set it to {meaning}, as a number.")
-    return float(value[0])
-
-
-def read(file: h5py.File, cosmology: Cosmology) -> Points:
-    """The injections, each of weight v(z)·T/(p_draw·N_drawn)."""
+def read(file: h5py.File, cosmology: Cosmology, thresholds: Thresholds) -> Run:
+    """The injections, each of weight v(z)·T/(p_draw·N_drawn). Their cut is not recorded."""
     found = columns.read_columns(file["injections"], _COLUMNS, max_rows=columns.MAX_INJECTIONS)
-    n_drawn = _positive_attribute(file, "ndraw", "the count of injections drawn, found or not")
-    years = _positive_attribute(file, "analysis_time_yr", "the observing time in years")
-    density = found.pop("rec_pdf")
-    if n_drawn < len(density):
-        raise InputError(
-            f"ndraw is {n_drawn:g}, below its {len(density)} found injections. "
-            "Set it to the count drawn, found or not."
-        )
-    weight = cosmology.merger_volume(found["z_rec"]) * years / (density * n_drawn)
-    return Points(*[*found.values(), weight])
+    exposure = Exposure.read(file.attrs, "ndraw", "analysis_time_yr")
+    weight = exposure.weight(found["z_rec"], found.pop("rec_pdf"), cosmology)
+    return Run(Points(*[*found.values(), weight]))
