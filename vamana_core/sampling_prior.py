@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from vamana_core.cosmology import Cosmology
+from vamana_core.cosmology import Cosmology, named_cosmology
 from vamana_core.points import Array, Points, chirp_mass, component_masses
 
 __all__ = [
@@ -13,12 +13,14 @@ __all__ = [
     "MassPrior",
     "PosteriorSamples",
     "SamplingPrior",
+    "SpinPrior",
     "aligned_spin_density",
     "weigh_samples",
 ]
 
 MassPrior = Literal["detector_components", "source_components", "detector_chirp_mass_ratio"]
 DistancePrior = Literal["euclidean", "source_frame", "comoving_volume"]
+SpinPrior = Literal["isotropic", "uniform_aligned"]
 
 # The aligned-spin density diverges at zero; a spin rounded to zero must keep a finite one.
 _SMALLEST_SPIN = 1e-8
@@ -42,34 +44,49 @@ def aligned_spin_density(spin: Array, max_spin: float) -> Array:
 
 @dataclass(frozen=True)
 class SamplingPrior:
-    """Which masses and which volume were sampled uniformly, and the largest spin."""
+    """Which masses and which volume were sampled uniformly, and how the spins were.
+
+    Attributes
+    ----------
+    spins
+        Isotropic with a uniform magnitude, or uniform in the aligned part; below ``max_spin``.
+    cosmology
+        The one that defined the prior's source frame and volume. None stands for the study's.
+    """
 
     masses: MassPrior
     distance: DistancePrior
     max_spin: float = 1.0
+    spins: SpinPrior = "isotropic"
+    cosmology: str | None = None
 
     def density(self, points: Points, cosmology: Cosmology) -> Array:
         """π per unit (source Mc, q, s1z, s2z, z), with lengths in Gpc and no normalisation."""
         z = points.redshift
+        own, own_z, stretch = cosmology, z, np.ones_like(z)
+        if self.cosmology and self.cosmology != cosmology.name:
+            # Detector-frame masses and luminosity distance are the same in both cosmologies.
+            own = named_cosmology(self.cosmology)
+            own_z = own.redshift(cosmology.luminosity_distance(z))
+            stretch = cosmology.distance_derivative(z) / own.distance_derivative(own_z)
         if self.masses == "detector_chirp_mass_ratio":
             masses = 1 + z
         else:
             mass_1, _ = component_masses(points.chirp_mass_source, points.mass_ratio)
-            masses = mass_1**2 / points.chirp_mass_source
-            if self.masses == "detector_components":
-                masses = masses * (1 + z) ** 2
+            frame = 1 + z if self.masses == "detector_components" else (1 + z) / (1 + own_z)
+            masses = mass_1**2 / points.chirp_mass_source * frame**2
         if self.distance == "euclidean":
-            volume = cosmology.luminosity_distance(z) ** 2 * cosmology.distance_derivative(z)
+            volume = own.luminosity_distance(own_z) ** 2 * own.distance_derivative(own_z)
         elif self.distance == "source_frame":
-            volume = cosmology.merger_volume(z)
+            volume = own.merger_volume(own_z)
         else:
-            volume = cosmology.volume_derivative(z)
-        return (
-            masses
-            * volume
-            * aligned_spin_density(points.spin_1z, self.max_spin)
-            * aligned_spin_density(points.spin_2z, self.max_spin)
-        )
+            volume = own.volume_derivative(own_z)
+        return masses * volume * stretch * self._spin(points.spin_1z) * self._spin(points.spin_2z)
+
+    def _spin(self, spin: Array) -> Array:
+        if self.spins == "uniform_aligned":
+            return (np.abs(spin) <= self.max_spin) / (2 * self.max_spin)
+        return aligned_spin_density(spin, self.max_spin)
 
 
 def weigh_samples(

@@ -39,11 +39,13 @@ class StudyCheck:
     plan: Plan
 
 
-def _event_row(event: Event, prior: SamplingPrior, covered: float) -> dict[str, object]:
+def _event_row(event: Event, prior: SamplingPrior | None, covered: float) -> dict[str, object]:
     return {
         "n_samples": len(event.samples),
         **{name: np.median(getattr(event.samples, name)) for name in _MEDIANS},
-        **{f"prior_{name}": value for name, value in asdict(prior).items()},
+        **{
+            f"prior_{name}": value or "" for name, value in (asdict(prior) if prior else {}).items()
+        },
         "share_covered": covered,
     }
 
@@ -65,7 +67,9 @@ def check_study(study_path: str | PathLike[str]) -> StudyCheck:
         run_job(check_constraints(plan.fits), SerialExecutor())
     coverage = plan.dataset.coverage
     rows = [
-        _event_row(e, inputs.priors[e.name], coverage.contains(e.samples).mean() if coverage else 1)
+        _event_row(
+            e, inputs.priors.get(e.name), coverage.contains(e.samples).mean() if coverage else 1
+        )
         for e in inputs.events
     ]
     events = xr.Dataset(
@@ -83,7 +87,8 @@ def _event_lines(check: StudyCheck) -> list[str]:
         medians = (f"{row[name]:.2f}" for name in _MEDIANS)
         cells.append([row["event"], f"{row['n_samples']}", *medians, f"{row['share_covered']:.1%}"])
         prior = "{prior_masses}, {prior_distance}, spins to {prior_max_spin:g}"
-        priors.setdefault(prior.format(**row), []).append(row["event"])
+        if "prior_masses" in row:
+            priors.setdefault(prior.format(**row), []).append(row["event"])
     lines = [f"{len(rows)} events (unweighted medians, source frame):", *aligned(cells), ""]
     for prior, names in priors.items():
         whose = "all" if len(priors) == 1 else ", ".join(names)

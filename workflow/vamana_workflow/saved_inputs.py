@@ -1,7 +1,6 @@
 """The study and its data as used, kept so that a store needs no other file."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import xarray as xr
 
@@ -12,10 +11,6 @@ from vamana_workflow.identity import content_hash
 from vamana_workflow.inputs import Inputs
 from vamana_workflow.store import WritableStore
 from vamana_workflow.store.layout import save_data, save_study
-
-if TYPE_CHECKING:
-    pass
-
 
 __all__ = ["injections_group", "save_inputs"]
 
@@ -40,10 +35,10 @@ def save_inputs(store: WritableStore, study: Study, inputs: Inputs, plan: Plan) 
         store.remove("injections")
     else:
         save_data(store, "injections", *injections_group(dataset.injections, study))
-    priors = [asdict(inputs.priors[event.name]) for event in dataset.events]
+    priors = [asdict(inputs.priors[event.name]) for event in dataset.events if inputs.priors]
     events = _over("sample", Points.concatenate([event.samples for event in dataset.events]))
     events["event"] = [event.name for event in dataset.events]
     events["n_samples"] = "event", [len(event.samples) for event in dataset.events]
-    for key in priors[0]:
-        events[f"prior_{key}"] = "event", [prior[key] for prior in priors]
+    for key in priors[0] if priors else ():
+        events[f"prior_{key}"] = "event", [prior[key] or "" for prior in priors]
     save_data(store, "events", events, content_hash(dataset.events, priors))

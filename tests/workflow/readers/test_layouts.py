@@ -39,7 +39,7 @@ def test_event_names(file, name):
 
 def test_a_posterior_is_read_as_written_whatever_its_suffix(tmp_path):
     write_flat_posterior(tmp_path / "event.dat", posterior(0))
-    np.testing.assert_equal(vars(read_posterior(tmp_path / "event.dat")), COLUMNS)
+    np.testing.assert_equal(vars(read_posterior(tmp_path / "event.dat").samples), COLUMNS)
 
 
 @pytest.mark.parametrize(

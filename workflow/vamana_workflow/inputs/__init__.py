@@ -23,7 +23,7 @@ class Inputs:
     events
         Sorted by name, before any cut to the injections' coverage.
     priors
-        Each event's sampling prior, by its name.
+        Each event's sampling prior, by its name. Exact observations have none.
     selection
         Found injections, or the campaign that will find them; None without selection effects.
     sources

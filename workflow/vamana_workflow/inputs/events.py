@@ -20,6 +20,7 @@ from vamana_workflow.readers.event_files import (
     refuse_repeats,
 )
 from vamana_workflow.readers.files import file_hash, naming, suggestion
+from vamana_workflow.readers.observations import read_observations
 from vamana_workflow.readers.posteriors import read_posterior
 
 __all__ = ["read_events"]
@@ -44,7 +45,7 @@ def _named_events(key: str, wanted: Iterable[str], names: Iterable[str]) -> list
 def _chosen_events(study: Study) -> dict[str, tuple[Path, SamplingPriorSettings | None]]:
     """The file and the declared prior of each event to use, sorted by name."""
     catalog = study.catalog
-    files = sorted((event_name(path), path) for path in find_event_files(catalog.events))
+    files = sorted((event_name(path), path) for path in find_event_files(catalog.events or ()))
     names = [name for name, _ in files]
     with naming(study.path):
         kept = set(names)
@@ -103,13 +104,21 @@ def _subset(samples: PosteriorSamples, name: str, study: Study) -> PosteriorSamp
 def read_events(study: Study) -> tuple[tuple[Event, ...], dict[str, SamplingPrior], dict[str, str]]:
     """The events, their sampling priors, and the hashes of their files."""
     cosmology = named_cosmology(study.cosmology)
+    if path := study.catalog.observations:
+        names, points = read_observations(path, with_redshift=study.selection.has_effects)
+        if study.selection.has_effects:
+            points = points.reweighted(cosmology.merger_volume(points.redshift))
+        rows = sorted(range(len(names)), key=names.__getitem__)
+        exact = tuple(Event(names[row], points[row : row + 1]) for row in rows)
+        return exact, {}, {study.source_name(path): file_hash(path)}
     events, priors, fingerprints, sources = [], {}, {}, {}
     n_samples = 0
     for name, (path, declared) in _chosen_events(study).items():
-        samples = read_posterior(path)
+        posterior = read_posterior(path)
+        samples = posterior.samples
         fingerprints[name] = Fingerprint(path, samples)
         with naming(path):
-            priors[name] = _sampling_prior(declared, samples)
+            priors[name] = posterior.prior or _sampling_prior(declared, samples)
             points = weigh_samples(
                 _subset(samples, name, study),
                 priors[name],

@@ -1,6 +1,6 @@
 """Columns of numbers from HDF5 and Zarr, checked before anything is computed from them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,12 +37,13 @@ class Quantity:
     high: float
     requirement: str
 
-    def check(self, name: str, values: Array) -> None:
-        """Refuse values outside the range, and NaN."""
+    def check(self, name: str, values: Array, lines: Sequence[int] | None = None) -> None:
+        """Refuse values outside the range, and NaN. A text file gives the line of each row."""
         bad = np.flatnonzero(~((self.low <= values) & (values <= self.high)))
         if len(bad):
+            place = f"on line {lines[bad[0]]}" if lines else f"in row {bad[0] + 1}"
             raise InputError(
-                f"{name} is {values[bad[0]]:g} in row {bad[0] + 1} ({len(bad)} of {len(values)} "
+                f"{name} is {values[bad[0]]:g} {place} ({len(bad)} of {len(values)} "
                 f"rows are out of range), but must be {self.requirement}. Correct the file."
             )
 

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import h5py
 
-from vamana_core.sampling_prior import PosteriorSamples
 from vamana_workflow.readers.files import naming
 from vamana_workflow.readers.hdf5 import read_hdf5
 from vamana_workflow.readers.posteriors import flat
+from vamana_workflow.readers.posteriors.record import Posterior
 
-__all__ = ["READERS", "may_be_posterior", "read_posterior"]
+__all__ = ["READERS", "Posterior", "may_be_posterior", "read_posterior"]
 
 READERS = (flat,)
 
@@ -21,7 +21,7 @@ def may_be_posterior(path: Path) -> bool:
     return path.suffix.lower() in (".h5", ".hdf", ".hdf5") or h5py.is_hdf5(path)
 
 
-def read_posterior(path: Path) -> PosteriorSamples:
+def read_posterior(path: Path, *, label: str | None = None) -> Posterior:
     """One event's posterior samples, from a file of any known layout."""
     with naming(path):
-        return read_hdf5(path, READERS)
+        return read_hdf5(path, READERS, label)

@@ -1,13 +1,17 @@
 """Posterior samples as HDF5 with one root dataset for each column."""
 
+from dataclasses import asdict, fields
 from pathlib import Path
 
 import h5py
 import numpy as np
+from pydantic import ValidationError
 
 from vamana_core.errors import InputError
-from vamana_core.sampling_prior import PosteriorSamples
+from vamana_core.sampling_prior import PosteriorSamples, SamplingPrior
+from vamana_workflow.configuration.catalog import SamplingPriorSettings
 from vamana_workflow.readers.columns import DISTANCE, MASS, MAX_SAMPLES, SPIN, read_columns
+from vamana_workflow.readers.posteriors.record import Posterior
 
 __all__ = ["DESCRIPTION", "read", "recognises", "write_flat_posterior"]
 
@@ -29,8 +33,22 @@ def recognises(file: h5py.File) -> bool:
     return any(name in file for name in _COLUMNS)
 
 
-def read(file: h5py.File) -> PosteriorSamples:
-    """All samples. The file does not record their prior."""
+def _recorded_prior(file: h5py.File) -> SamplingPrior | None:
+    keys = [field.name for field in fields(SamplingPrior) if f"prior_{field.name}" in file.attrs]
+    if not keys:
+        return None
+    try:
+        settings = SamplingPriorSettings(**{key: file.attrs[f"prior_{key}"] for key in keys})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(
+            f"its attribute prior_{first['loc'][0]} is wrong ({first['msg']}). Write it again."
+        ) from None
+    return SamplingPrior(**settings.model_dump())
+
+
+def read(file: h5py.File, label: str | None) -> Posterior:
+    """All samples, with the prior and the label in the root's attributes, if any."""
     columns = read_columns(file, _COLUMNS, max_rows=MAX_SAMPLES)
     for name in ("spin_1z", "spin_2z"):
         if not columns[name].any():
@@ -42,11 +60,24 @@ def read(file: h5py.File) -> PosteriorSamples:
         raise InputError(
             f"the median luminosity_distance is {median:.3g}, which looks like Gpc. Give it in Mpc."
         )
-    return PosteriorSamples(**columns)
+    samples, own_label = PosteriorSamples(**columns), file.attrs.get("label")
+    if prior := _recorded_prior(file):
+        return Posterior(samples, prior, own_label, "recorded")
+    return Posterior(samples, label=own_label)
 
 
-def write_flat_posterior(path: Path, samples: PosteriorSamples) -> None:
-    """Write samples in this layout. The same samples give the same bytes."""
+def write_flat_posterior(
+    path: Path,
+    samples: PosteriorSamples,
+    prior: SamplingPrior | None = None,
+    *,
+    label: str | None = None,
+) -> None:
+    """Write samples, and their prior and label if given. The same input gives the same bytes."""
+    attributes = {f"prior_{key}": value for key, value in asdict(prior).items()} if prior else {}
     with h5py.File(path, "w") as file:
+        file.attrs.update(
+            {k: v for k, v in (attributes | {"label": label}).items() if v is not None}
+        )
         for name in _COLUMNS:
             file.create_dataset(name, data=getattr(samples, name), track_times=False)
