@@ -15,7 +15,7 @@ from vamana_core.errors import InputError
 from vamana_workflow.configuration.fields import Table
 from vamana_workflow.readers.files import naming, read_text
 
-__all__ = ["load_table"]
+__all__ = ["load_table", "validate_table"]
 
 _Whole = TypeVar("_Whole", bound=Table)
 _MAX_ERRORS_SHOWN = 10
@@ -54,8 +54,18 @@ def _parse(text: str) -> dict[str, Any]:
         ) from None
 
 
-def load_table(path: Path, kind: type[_Whole]) -> _Whole:
-    """Read and validate a file, as a table that has a ``path`` for the file's own.
+def load_table(path: Path, kind: type[_Whole], overrides: Mapping[str, Any] = {}) -> _Whole:
+    """Read a file for `validate_table`, with some of its top keys replaced."""
+    with naming(path):
+        absolute = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
+        table = _parse(read_text(absolute, max_megabytes=1))
+        if "path" in table:
+            raise InputError("unknown key 'path'. Remove it: paths are relative to this file.")
+        return _validate({**table, **overrides}, absolute, kind)
+
+
+def validate_table(table: Mapping[str, Any], path: Path, kind: type[_Whole]) -> _Whole:
+    """The table of the file at ``path``, which ``kind`` keeps under that name.
 
     Raises
     ------
@@ -63,14 +73,14 @@ def load_table(path: Path, kind: type[_Whole]) -> _Whole:
         With every mistake found, each with its key.
     """
     with naming(path):
-        path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
-        table = _parse(read_text(path, max_megabytes=1))
-        if "path" in table:
-            raise InputError("unknown key 'path'. Remove it: paths are relative to this file.")
-        try:
-            return kind.model_validate(table | {"path": path}, context={"folder": path.parent})
-        except ValidationError as failure:
-            errors = failure.errors()
-            # pydantic also calls a list too short when its only item was refused.
-            causes = [e for e in errors if e["type"] != "too_short" or not e["input"]] or errors
-            raise InputError("\n".join(map(_describe, causes[:_MAX_ERRORS_SHOWN]))) from None
+        return _validate(table, path, kind)
+
+
+def _validate(table: Mapping[str, Any], path: Path, kind: type[_Whole]) -> _Whole:
+    try:
+        return kind.model_validate({**table, "path": path}, context={"folder": path.parent})
+    except ValidationError as failure:
+        errors = failure.errors()
+        # pydantic also calls a list too short when its only item was refused.
+        causes = [e for e in errors if e["type"] != "too_short" or not e["input"]] or errors
+        raise InputError("\n".join(map(_describe, causes[:_MAX_ERRORS_SHOWN]))) from None

@@ -1,0 +1,180 @@
+"""Simulating a catalogue into a folder: its events, the truth, and a study of them."""
+
+import tempfile
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+import tomli_w
+
+from vamana_core.detection.campaign import Campaign
+from vamana_core.detection.simulation import SIMULATED_PRIOR, SimulatedEvent
+from vamana_core.errors import InputError
+from vamana_core.points import Points
+from vamana_core.populations import TOYS
+from vamana_workflow.configuration import Study
+from vamana_workflow.configuration.loading import load_table, validate_table
+from vamana_workflow.configuration.simulation import MAX_EVENTS, Simulation
+from vamana_workflow.executors import open_executor
+from vamana_workflow.graph.campaign import snr_table
+from vamana_workflow.graph.simulation import ObservingRun
+from vamana_workflow.identity import derive_seed
+from vamana_workflow.inputs import read_selection
+from vamana_workflow.jobs import Job, blaming, run_job
+from vamana_workflow.placement import Placement
+from vamana_workflow.progress import Progress, open_progress
+from vamana_workflow.readers.files import naming
+from vamana_workflow.readers.posteriors.flat import write_flat_posterior
+from vamana_workflow.study_text import study_text
+
+__all__ = ["simulate", "write_simulation"]
+
+_MAX_TOTAL_SAMPLES = 500_000_000  # 20 GB of files
+
+
+def simulate(
+    population: str | PathLike[str],
+    output: str | PathLike[str],
+    *,
+    n_events: int | None = None,
+    n_samples: int | None = None,
+    mode: str | None = None,
+    seed: int | None = None,
+    progress: bool = False,
+    **where: Unpack[Placement],
+) -> Path:
+    """Simulate a catalogue, and return the path of a study file that is ready to run.
+
+    Parameters
+    ----------
+    population
+        A simulation file, or ``toy_ia`` or ``toy_ib``, which are 1,000 exact observations.
+    output
+        A new or empty folder. A simulation that fails leaves it so.
+    n_events, n_samples, mode, seed
+        In place of the file's.
+    where
+        Where to run, as for `run_study`. The files are the same anywhere.
+    """
+    options = {"n_events": n_events, "n_samples": n_samples, "mode": mode, "seed": seed}
+    given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+    toy = str(population).lower().replace("-", "_")
+    if toy in TOYS:
+        table = {"population": {"kind": toy}, "mode": "exact", "n_events": 1000}
+        simulation, n_components = validate_table(table | given, Path(toy), Simulation), [9]
+    else:
+        if n_events is not None:
+            given["rate"] = None
+        simulation, n_components = load_table(Path(population), Simulation, given), [2, 3, 4, 5]
+    return write_simulation(simulation, Path(output).expanduser(), n_components, progress, **where)
+
+
+def write_simulation(
+    simulation: Simulation,
+    output: Path,
+    n_components: Sequence[int],
+    progress: bool,
+    **where: Unpack[Placement],
+) -> Path:
+    """`simulate`, from settings. The study fits these numbers of components."""
+    data = _study_data(simulation)
+    # The observing run is read as the study will read it, so that the two cannot differ.
+    study = Study.model_validate(data | {"path": simulation.path, "models": {"mixture": {}}})
+    campaign, _ = read_selection(study)
+    assert not isinstance(campaign, Points)
+    with naming(output):
+        if output.exists() and (output.is_file() or any(output.iterdir())):
+            raise InputError("is in use. Give a new or empty folder.")
+        output.parent.mkdir(parents=True, exist_ok=True)
+        staging = tempfile.TemporaryDirectory(prefix=".simulating-", dir=output.parent)
+    with staging, open_executor(**where) as executor, open_progress(progress) as display:
+        folder = Path(staging.name)
+        with blaming(simulation.path):
+            truth = run_job(_write_catalogue(simulation, campaign, folder, display), executor)
+        (folder / "truth.toml").write_text(tomli_w.dumps(truth), encoding="utf-8")
+        (folder / "study.toml").write_text(study_text(data, n_components), encoding="utf-8")
+        output.mkdir(exist_ok=True)  # which may be the shell's own folder, so it is not replaced
+        for entry in sorted(folder.iterdir(), key=lambda entry: entry.name == "study.toml"):
+            entry.rename(output / entry.name)
+    return output / "study.toml"
+
+
+def _study_data(simulation: Simulation) -> dict[str, Any]:
+    is_exact, campaign = simulation.mode == "exact", simulation.campaign
+    return {
+        "seed": simulation.seed,
+        "cosmology": simulation.cosmology,
+        "catalog": {"observations": "observations.csv"} if is_exact else {"events": "events"},
+        "selection": {"injections": "none"}
+        if campaign is None
+        else {"campaign": campaign.model_dump(mode="json", exclude_unset=True)},
+    }
+
+
+def _write_catalogue(
+    simulation: Simulation, campaign: Campaign | None, folder: Path, progress: Progress
+) -> Job[dict[str, Any]]:
+    """Write the events and their true parameters, and return the rest of the truth."""
+    population, n_events = simulation.population.build(), simulation.n_events or 0
+    rng = np.random.default_rng(derive_seed("simulation", simulation.seed))
+    truth: dict[str, Any] = {"seed": simulation.seed, "mode": simulation.mode}
+    if campaign is None:
+        events = _table(population.draw(rng, n_events)[0]).drop(columns="redshift")
+    else:
+        table = yield from snr_table(campaign, None, progress)
+        run = ObservingRun(population, campaign, table, simulation.seed)
+        volume, error = yield from run.sensitive_volume()
+        progress.finish("campaign", f"VT is {volume:.4g} ± {error:.2g} Gpc^3 yr")
+        if simulation.rate is not None:
+            n_events = int(rng.poisson(min(simulation.rate * volume, 2 * MAX_EVENTS)))
+            if not 2 <= n_events <= MAX_EVENTS:
+                raise InputError(
+                    f"rate = {simulation.rate:g} gives {simulation.rate * volume:.3g} detections "
+                    f"on average, but 2 to {MAX_EVENTS:,} are needed. Change it, or the days."
+                )
+        if simulation.mode == "exact":
+            events = _table((yield from run.detect(n_events)))
+        else:
+            events = yield from _write_events(run, n_events, simulation.n_samples, folder, progress)
+        truth["rate"] = simulation.rate or n_events / volume
+        truth |= {"sensitive_volume": volume, "sensitive_volume_error": error}
+    events.to_csv(folder / "truth.csv")
+    if simulation.mode == "exact":
+        events.to_csv(folder / "observations.csv")
+    return truth | {"n_events": n_events, "population": simulation.population.describe()}
+
+
+def _names(n_events: int) -> list[str]:
+    return [f"SIM{number:0{len(str(n_events))}}" for number in range(1, n_events + 1)]
+
+
+def _table(binaries: Points) -> pd.DataFrame:
+    names = pd.Index(_names(len(binaries)), name="event")
+    return pd.DataFrame(binaries.columns(), index=names).drop(columns="weight")
+
+
+def _write_events(
+    run: ObservingRun, n_events: int, n_samples: int, folder: Path, progress: Progress
+) -> Job[pd.DataFrame]:
+    """Write each event's samples as they arrive, and return the true parameters."""
+    if n_events * n_samples > _MAX_TOTAL_SAMPLES:
+        raise InputError(
+            f"{n_events:,} events of {n_samples:,} samples exceed {_MAX_TOTAL_SAMPLES:,} samples "
+            "in all. Ask for fewer."
+        )
+    names, truths, snrs = _names(n_events), {}, np.empty(n_events)
+    (folder / "events").mkdir()
+
+    def receive(index: int, event: SimulatedEvent) -> None:
+        path = folder / "events" / f"{names[index]}.hdf5"
+        write_flat_posterior(path, event.samples, prior=SIMULATED_PRIOR)
+        truths[index], snrs[index] = event.truth, event.observed_snr
+        progress.update("events", f"{len(truths)} of {n_events}", len(truths) / n_events)
+
+    yield from run.measure(n_events, n_samples, receive)
+    progress.finish("events", f"{n_events} detected and measured")
+    binaries = Points.concatenate([truths[index] for index in range(n_events)])
+    return _table(binaries).assign(observed_snr=snrs)
