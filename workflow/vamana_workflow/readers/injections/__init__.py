@@ -2,21 +2,24 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from vamana_core.cosmology import Cosmology
 from vamana_core.points import Points
 from vamana_workflow.readers.files import naming
 from vamana_workflow.readers.hdf5 import read_hdf5
-from vamana_workflow.readers.injections import campaign_store, extracts, paper
+from vamana_workflow.readers.injections import campaign_store, extracts, o3, o4, paper, plain
 from vamana_workflow.readers.injections.found import Run, Thresholds
 
 __all__ = ["READERS", "Run", "Thresholds", "read_injections", "read_run"]
 
-READERS = (paper, extracts)
+READERS = (paper, o3, o4, plain, extracts)
 
 
 def read_run(path: Path, cosmology: Cosmology, thresholds: Thresholds) -> Run:
     """The found injections of a file or a store, with the cut that chose them and their dates."""
-    with naming(path):
+    # A missed injection has an IFAR of zero. Values that are not finite are refused by name.
+    with naming(path), np.errstate(all="ignore"):
         if path.is_dir():
             return campaign_store.read(path, cosmology, thresholds)
         return read_hdf5(path, READERS, cosmology, thresholds)

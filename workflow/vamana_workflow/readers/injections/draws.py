@@ -6,31 +6,57 @@ from typing import Any
 
 import numpy as np
 
-from vamana_core.cosmology import Cosmology
+from vamana_core.cosmology import Cosmology, named_cosmology
 from vamana_core.errors import InputError
 from vamana_core.points import Array, Points, chirp_mass
 from vamana_core.sampling_prior import aligned_spin_density
 from vamana_workflow.readers import columns
 
-__all__ = ["MAX_SPIN", "YEAR", "Exposure", "Spin", "positive_number", "weigh_draws"]
+__all__ = [
+    "FINITE",
+    "MAGNITUDE",
+    "Exposure",
+    "Spin",
+    "compare_with_lvk",
+    "positive_number",
+    "weigh_draws",
+]
 
-YEAR = 365.25 * 86400
+FINITE = columns.Quantity(-1e300, 1e300, "finite")
+MAGNITUDE = columns.Quantity(0.0, 1.0, "a spin magnitude, from 0 to 1")
+
+_YEAR = 365.25 * 86400
 # The largest magnitude that every LVK black-hole set draws.
-MAX_SPIN = 0.998
-# Draws that reach MAX_SPIN leave a gap below it of about 4/n in O4, and 1/n in O3.
+_MAX_SPIN = 0.998
+# Draws that reach _MAX_SPIN leave a gap below it of about 4/n in O4, and 1/n in O3.
 _LARGEST_GAP = 100.0
 _NARROW_SPINS = 0.9
+_DISTANCE_TOLERANCE = 0.01
+
+
+def compare_with_lvk(cosmology: Cosmology) -> None:
+    """Warn where a study's distances are not those at which the LVK's injections were placed."""
+    z = np.array(0.5)
+    lvk = named_cosmology("Planck15_LAL")
+    excess = float(cosmology.luminosity_distance(z) / lvk.luminosity_distance(z) - 1)
+    if abs(excess) > _DISTANCE_TOLERANCE:
+        warnings.warn(
+            f"distances in {cosmology.name} differ by {excess:.1%} from those of the LVK's "
+            f'injections, and rates will by {-3 * excess:.0%}. Set cosmology = "{lvk.name}".',
+            stacklevel=2,
+        )
 
 
 def positive_number(holder: Any, name: str, meaning: str) -> float:
     """The one number that an HDF5 group or its attributes hold under a name."""
-    value = np.ravel(holder[name]) if name in holder and np.size(holder[name]) == 1 else None
-    if value is None or value.dtype.kind not in "fiu" or not 0 < value[0] < np.inf:
-        if name not in holder:
-            found = "missing"
-        else:
-            found = "not one number" if value is None else value[0]
-        raise InputError(f"{name} is {found}. Set it to {meaning}, as a number.")
+    remedy = f"Set it to {meaning}, as a number."
+    if name not in holder:
+        raise InputError(f"{name} is missing. {remedy}")
+    if np.size(holder[name]) != 1:
+        raise InputError(f"{name} is not one number. {remedy}")
+    value = np.ravel(holder[name])
+    if value.dtype.kind not in "fiu" or not 0 < value[0] < np.inf:
+        raise InputError(f"{name} is {value[0]}. {remedy}")
     return float(value[0])
 
 
@@ -45,7 +71,7 @@ class Exposure:
     def read(cls, holder: Any, count: str, time: str, *, in_seconds: bool = False) -> "Exposure":
         """From the two named entries of an HDF5 group or of its attributes."""
         n_drawn = positive_number(holder, count, "the count of injections drawn, found or not")
-        unit, per_year = ("seconds", YEAR) if in_seconds else ("years", 1.0)
+        unit, per_year = ("seconds", _YEAR) if in_seconds else ("years", 1.0)
         return cls(
             n_drawn, positive_number(holder, time, f"the observing time in {unit}") / per_year
         )
@@ -95,8 +121,8 @@ class Spin:
 def _ceiling(magnitude: Array) -> float:
     """a_max, which must not exceed the draws' own: what lay between would go uncounted."""
     largest = float(magnitude.max())
-    if (MAX_SPIN - largest) * len(magnitude) < _LARGEST_GAP:
-        return MAX_SPIN
+    if (_MAX_SPIN - largest) * len(magnitude) < _LARGEST_GAP:
+        return _MAX_SPIN
     if largest < _NARROW_SPINS:
         warnings.warn(
             f"the injections' spins stop at {largest:.2f}, so larger ones will seem undetectable. "

@@ -4,25 +4,30 @@ import h5py
 
 from vamana_core.cosmology import Cosmology
 from vamana_workflow.readers import columns
-from vamana_workflow.readers.injections.draws import Exposure, Spin, weigh_draws
-from vamana_workflow.readers.injections.found import LVK_FAR, LVK_SNR, Run, Thresholds
+from vamana_workflow.readers.injections.draws import (
+    MAGNITUDE,
+    Exposure,
+    Spin,
+    compare_with_lvk,
+    weigh_draws,
+)
+from vamana_workflow.readers.injections.found import LVK_FAR, LVK_SNR, O1_START, Run, Thresholds
 
 __all__ = ["DESCRIPTION", "read", "recognises"]
 
 DESCRIPTION = "found injections as a flat extract (prior, and total or total_generated)"
 
-_MAGNITUDE = columns.Quantity(0.0, 1.0, "a spin magnitude, from 0 to 1")
 _COSINE = columns.Quantity(-1.0, 1.0, "a cosine, from -1 to 1")
 _COLUMNS = {
     "mass_ratio": columns.MASS_RATIO,
     "redshift": columns.REDSHIFT,
-    "a_1": _MAGNITUDE,
-    "a_2": _MAGNITUDE,
+    "a_1": MAGNITUDE,
+    "a_2": MAGNITUDE,
     "cos_tilt_1": _COSINE,
     "cos_tilt_2": _COSINE,
     "prior": columns.POSITIVE,
 }
-_O1_START, _O3_START, _O3_END = 1126051217.0, 1238166018.0, 1269363618.0
+_O3_START, _O3_END = 1238166018.0, 1269363618.0
 
 
 def recognises(file: h5py.File) -> bool:
@@ -36,13 +41,14 @@ def read(file: h5py.File, cosmology: Cosmology, thresholds: Thresholds) -> Run:
     if "total" in file or "time" in file:
         count, time, cut, start = "total", "time", Thresholds(LVK_FAR), _O3_START
     else:
-        count, time, start = "total_generated", "analysis_time", _O1_START
+        count, time, start = "total_generated", "analysis_time", O1_START
         cut = Thresholds(LVK_FAR, LVK_SNR)
     thresholds.require(cut)
     mass = "mass_1_source" if "mass_1_source" in file or count == "total" else "mass_1"
     rows = columns.read_columns(
         file, {mass: columns.MASS} | _COLUMNS, max_rows=columns.MAX_INJECTIONS
     )
+    compare_with_lvk(cosmology)
     points = weigh_draws(
         (rows[mass], rows[mass] * rows["mass_ratio"]),
         (

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from vamana_core.errors import InputError
-from vamana_core.points import Points
+from vamana_core.points import Array, Points
 
-__all__ = ["LVK_FAR", "LVK_SNR", "Run", "Thresholds"]
+__all__ = ["LVK_FAR", "LVK_SNR", "O1_START", "Run", "Thresholds", "span_of"]
 
 # The cuts of the LVK's binary-black-hole population analyses.
 LVK_FAR = 1.0
 LVK_SNR = 10.0
+O1_START = 1126051217.0  # GPS
 
 
 @dataclass(frozen=True)
@@ -64,3 +65,10 @@ class Run:
     points: Points
     cut: Thresholds = field(default_factory=Thresholds)
     span: tuple[float, float] | None = None
+
+
+def span_of(gps_time: Array | None) -> tuple[float, float] | None:
+    """The first and last of the times. Those before O1 are placeholders."""
+    if gps_time is None or not len(dated := gps_time[gps_time >= O1_START]):
+        return None
+    return float(dated.min()), float(dated.max())
