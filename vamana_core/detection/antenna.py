@@ -10,7 +10,13 @@ from vamana_core.compiled import entry_point
 from vamana_core.errors import InputError
 from vamana_core.points import Array
 
-__all__ = ["Orientations", "detector_response", "greatest_projection", "projection"]
+__all__ = [
+    "Orientations",
+    "antenna_patterns",
+    "detector_response",
+    "greatest_projection",
+    "projection",
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +30,12 @@ class Orientations:
 
     @classmethod
     def isotropic(cls, rng: np.random.Generator, size: int) -> Self:
-        """Isotropic draws. The sign of cos ι does not change an SNR, so it is positive."""
+        """Isotropic draws. The sign of cos ι does not matter on average, so it is positive."""
         limits = ((0, 2 * np.pi), (-1, 1), (0, np.pi), (0, 1))
         return cls(*(rng.uniform(low, high, size) for low, high in limits))
+
+    def __getitem__(self, rows: Array | slice) -> Self:
+        return type(self)(*(angle[rows] for angle in vars(self).values()))
 
 
 def detector_response(prefix: str) -> Array:
@@ -37,21 +46,22 @@ def detector_response(prefix: str) -> Array:
     return np.array(known[prefix].response, dtype=np.float64)
 
 
+def antenna_patterns(response: Array, orientations: Orientations) -> Array:
+    """F₊ and F×, of shape (binary, detector, 2), for a ``response`` of shape (detector, 3, 3)."""
+    result = np.empty((len(orientations.longitude), len(response), 2))
+    angles = (orientations.longitude, orientations.sin_latitude, orientations.polarization)
+    _fill_patterns(np.array(response), *angles, result)
+    return result
+
+
 def projection(response: Array, orientations: Orientations) -> Array:
     """F₊²·((1 + cos²ι)/2)² + F×²·cos²ι, the share of a face-on, overhead binary's SNR².
 
     ``response`` has shape (detector, 3, 3), and the result (binary, detector).
     """
-    result = np.empty((len(orientations.longitude), len(response)))
-    _project(
-        np.array(response),
-        orientations.longitude,
-        orientations.sin_latitude,
-        orientations.polarization,
-        orientations.cos_inclination,
-        result,
-    )
-    return result
+    squares = antenna_patterns(response, orientations) ** 2
+    cos_squared = orientations.cos_inclination[:, None] ** 2
+    return squares[..., 0] * ((1 + cos_squared) / 2) ** 2 + squares[..., 1] * cos_squared
 
 
 def greatest_projection(response: Array, cos_inclination: Array) -> Array:
@@ -63,12 +73,11 @@ def greatest_projection(response: Array, cos_inclination: Array) -> Array:
 
 
 @entry_point
-def _project(
+def _fill_patterns(
     response: Array,
     longitude: Array,
     sin_latitude: Array,
     polarization: Array,
-    cos_inclination: Array,
     result: Array,
 ) -> None:
     for row in range(len(longitude)):
@@ -77,13 +86,11 @@ def _project(
         west = (sin_lon, -cos_lon, 0.0)
         north = (-sin_lat * cos_lon, -sin_lat * sin_lon, np.sqrt(1 - sin_lat * sin_lat))
         sin_turn, cos_turn = np.sin(2 * polarization[row]), np.cos(2 * polarization[row])
-        cos_squared = cos_inclination[row] * cos_inclination[row]
         for detector in range(len(response)):
             plus = cross = 0.0
             for i in range(3):
                 for j in range(3):
                     plus += response[detector, i, j] * (west[i] * west[j] - north[i] * north[j])
                     cross += response[detector, i, j] * 2 * west[i] * north[j]
-            seen_plus = (cos_turn * plus + sin_turn * cross) * (1 + cos_squared) / 2
-            seen_cross = cos_turn * cross - sin_turn * plus
-            result[row, detector] = seen_plus * seen_plus + seen_cross * seen_cross * cos_squared
+            result[row, detector, 0] = cos_turn * plus + sin_turn * cross
+            result[row, detector, 1] = cos_turn * cross - sin_turn * plus

@@ -19,15 +19,19 @@ from vamana_core.detection.cells import Cells
 from vamana_core.detection.conditions import INCLINATION_EDGES, MAX_NOISE, Conditions
 from vamana_core.detection.integration import (
     CUTOFF,
+    PRECESSING,
     check_waveform,
     envelope_moment,
     greatest_ratios,
     mass_at,
     noise_moment,
+    waveform_shapes,
 )
 from vamana_core.detection.interpolation import Interpolant, build_interpolant, overhead_power
 from vamana_core.detection.noise import NoiseCurve
+from vamana_core.detection.precession import Precession, bounding_shapes, precessing_snr
 from vamana_core.detection.redshifts import RedshiftDraws
+from vamana_core.detection.screening import chance_of_trial, noise_wall
 from vamana_core.errors import InputError
 from vamana_core.points import Array, Points
 
@@ -70,7 +74,7 @@ class Campaign:
     snr_threshold
         The network SNR at which a binary is found.
     waveform
-        ``IMRPhenomXAS`` or ``IMRPhenomD``.
+        ``IMRPhenomXAS``, ``IMRPhenomD``, or ``IMRPhenomXPHM`` with precession and higher modes.
     frequency_range
         The band of the SNR integral, in Hz.
     chirp_mass_range, min_mass_ratio
@@ -136,6 +140,16 @@ class Campaign:
         return np.array([epoch.days for epoch in self.epochs], dtype=np.float64)
 
     @property
+    def precessing(self) -> bool:
+        """Whether each injection needs a waveform of its own."""
+        return self.waveform == PRECESSING
+
+    @property
+    def tabulated_waveform(self) -> str:
+        """The waveform of the table. In a precessing campaign it only screens the draws."""
+        return "IMRPhenomXAS" if self.precessing else self.waveform
+
+    @property
     def lightest_mass(self) -> float:
         """A total mass below that of any binary drawn."""
         return 2 * self.chirp_mass_range[0]
@@ -181,16 +195,18 @@ def tabulate(campaign: Campaign) -> SnrTable:
     band = campaign.frequency_range
     root_frequency, envelope = envelope_moment(distinct, *band)
     moments = np.array([noise_moment(curve, *band)[1] for curve in distinct])
-    lightest = campaign.lightest_mass
-    interpolant = build_interpolant(campaign.waveform, root_frequency, moments, lightest)
+    lightest, waveform, cells = campaign.lightest_mass, campaign.tabulated_waveform, campaign.cells
+    interpolant = build_interpolant(waveform, root_frequency, moments, lightest)
 
-    ratios = greatest_ratios(campaign.waveform, root_frequency, moments, envelope, lightest)
+    ratios = greatest_ratios(waveform, root_frequency, moments, envelope, lightest)
     power = np.where(curves >= 0, ratios[curves], 0.0)
-    loudness = np.sqrt(power @ greatest_projection(response, INCLINATION_EDGES[1:]).T)
+    if campaign.precessing:  # any orbit may turn face-on
+        shapes, cosines = bounding_shapes(*cells.corners), np.ones_like(INCLINATION_EDGES[1:])
+    else:
+        shapes, cosines = waveform_shapes(waveform, *cells.corners), INCLINATION_EDGES[1:]
+    loudness = np.sqrt(power @ greatest_projection(response, cosines).T)
     gains = sort_conditions(campaign, loudness).gains
-    horizons = campaign.cells.horizons(
-        campaign.waveform, root_frequency, envelope, campaign.cosmology, gains
-    )
+    horizons = cells.horizons(shapes, root_frequency, envelope, campaign.cosmology, gains)
     if campaign.max_redshift is None and horizons.max() >= MAX_REDSHIFT:
         raise InputError(
             f"these detectors might find binaries beyond redshift {MAX_REDSHIFT:g}, where the "
@@ -213,18 +229,43 @@ def sort_conditions(campaign: Campaign, loudness: Array) -> Conditions:
 
 
 def optimal_snr(
-    campaign: Campaign, table: SnrTable, binaries: Points, orientations: Orientations, epoch: Array
+    campaign: Campaign,
+    table: SnrTable,
+    binaries: Points,
+    orientations: Orientations,
+    epoch: Array,
+    precession: Precession | None = None,
 ) -> Array:
-    """The optimal network SNR of binaries, each in the epoch of its index."""
+    """The optimal network SNR of binaries, each in the epoch of its index.
+
+    It is IMRPhenomXPHM's if ``precession`` is given, and otherwise the tabulated waveform's.
+    """
     distance = campaign.cosmology.luminosity_distance(binaries.redshift)
-    return snr_at_one_gpc(campaign, table, binaries, orientations, epoch) / distance
+    return snr_at_one_gpc(campaign, table, binaries, orientations, epoch, precession) / distance
 
 
 def snr_at_one_gpc(
-    campaign: Campaign, table: SnrTable, binaries: Points, orientations: Orientations, epoch: Array
+    campaign: Campaign,
+    table: SnrTable,
+    binaries: Points,
+    orientations: Orientations,
+    epoch: Array,
+    precession: Precession | None = None,
 ) -> Array:
     """`optimal_snr` times the luminosity distance in Gpc. Redshifts only shift the masses."""
-    power = overhead_power(table, campaign.waveform, binaries, table.curves.astype(np.intp)[epoch])
+    curves = table.curves.astype(np.intp)[epoch]
+    if precession is not None:
+        return precessing_snr(
+            binaries,
+            orientations,
+            precession,
+            band=campaign.frequency_range,
+            response=table.response,
+            curves=curves,
+            root_frequency=table.root_frequency,
+            moments=table.moments,
+        )
+    power = overhead_power(table, campaign.tabulated_waveform, binaries, curves)
     return np.sqrt(np.einsum("bd,bd->b", power, projection(table.response, orientations)))
 
 
@@ -254,10 +295,37 @@ def draw_block(campaign: Campaign, table: SnrTable, seed: np.random.SeedSequence
     )
     drawn = Points(chirp_mass, mass_ratio, spin_1z, spin_2z, redshift, inverse_density)
 
-    snr = optimal_snr(campaign, table, drawn, orientations, epoch) + noise
-    found = drawn[snr >= campaign.snr_threshold]
+    needed = campaign.snr_threshold - noise
+    if campaign.precessing:
+        found = _find_precessing(rng, campaign, table, drawn, orientations, epoch, needed)
+    else:
+        found = drawn[optimal_snr(campaign, table, drawn, orientations, epoch) >= needed]
     years = campaign.days.sum() / _DAYS_PER_YEAR
     return found.reweighted(campaign.cosmology.merger_volume(found.redshift) * years / BLOCK_SIZE)
+
+
+def _find_precessing(
+    rng: np.random.Generator,
+    campaign: Campaign,
+    table: SnrTable,
+    drawn: Points,
+    orientations: Orientations,
+    epoch: Array,
+    needed: Array,
+) -> Points:
+    """Those that reach the SNR they need, among the draws that pass a random screen."""
+    precession = Precession.isotropic(rng, drawn)
+    chance = chance_of_trial(
+        drawn,
+        orientations,
+        precession,
+        noise_wall(table.root_frequency, table.moments),
+        lambda tilted: optimal_snr(campaign, table, drawn, tilted, epoch) / needed,
+    )
+    rows = rng.random(len(drawn)) < chance
+    tried = drawn.reweighted(1 / chance)[rows]
+    snr = optimal_snr(campaign, table, tried, orientations[rows], epoch[rows], precession[rows])
+    return tried[snr >= needed[rows]]
 
 
 def _check_range(name: str, given: tuple[float, float], lowest: float, highest: float) -> None:

@@ -13,7 +13,6 @@ from vamana_core.detection.integration import (
     newtonian_power,
     node_weights,
     total_mass,
-    waveform_shapes,
 )
 from vamana_core.distributions import MAX_SPIN
 from vamana_core.points import Array, Points
@@ -48,6 +47,11 @@ class Cells:
         low, high = np.log(chirp_mass_range)
         ratios = np.linspace(np.sqrt(min_mass_ratio), 1, _N_RATIOS + 1) ** 2
         return cls((np.linspace(low, high, _N_CHIRP_MASSES + 1), ratios, _SPIN_EDGES, _SPIN_EDGES))
+
+    @property
+    def corners(self) -> tuple[Array, ...]:
+        """The edges in q and both spins, ready to broadcast."""
+        return np.ix_(*self.edges[1:])
 
     def locate(self, binaries: Points) -> tuple[Array, tuple[Array, ...]]:
         """Which binaries lie within the grid, and the four indices of those that do."""
@@ -86,7 +90,7 @@ class Cells:
 
     def horizons(
         self,
-        waveform: str,
+        shapes: Array,
         root_frequency: Array,
         moment: Array,
         cosmology: Cosmology,
@@ -95,11 +99,12 @@ class Cells:
         """For each cell and gain, a redshift beyond which gain·SNR is below one.
 
         The SNR is that of a face-on, overhead binary in the noise of this `noise_moment`.
+        ``shapes`` are those of the `corners`.
         """
         log_mass = self.edges[0]
         last = np.log(mass_at(CUTOFF, root_frequency[0] ** 2) / total_mass(1.0, np.ones(1))[0])
         observed = np.exp(np.arange(log_mass[0], max(last, log_mass[-1]) + _MASS_STEP, _MASS_STEP))
-        power = self._corner_power(waveform, root_frequency, moment, observed)
+        power = self._corner_power(shapes, root_frequency, moment, observed)
         for axis in range(power.ndim):
             power = np.maximum(np.delete(power, 0, axis), np.delete(power, -1, axis))
         distance = _SNR_MARGIN * np.sqrt(power)[..., None] * gains
@@ -116,10 +121,9 @@ class Cells:
         return np.array(horizons)
 
     def _corner_power(
-        self, waveform: str, root_frequency: Array, moment: Array, chirp_mass: Array
+        self, shapes: Array, root_frequency: Array, moment: Array, chirp_mass: Array
     ) -> Array:
         """SNR² at 1 Gpc, over detector-frame chirp mass and the edges in q and both spins."""
-        shapes = waveform_shapes(waveform, *np.ix_(*self.edges[1:]))
         power = [
             at_ratio @ node_weights(root_frequency, moment, total_mass(chirp_mass, ratio)).T
             for at_ratio, ratio in zip(shapes, self.edges[1], strict=True)

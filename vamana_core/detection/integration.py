@@ -9,7 +9,8 @@ waveform serves every mass and curve. The shape is taken on nodes evenly spaced 
 each node's weight integrates the noise over its hat function, so that narrow lines count.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import lal
 import lalsimulation
@@ -22,28 +23,34 @@ from vamana_core.points import Array, component_masses
 
 __all__ = [
     "CUTOFF",
+    "GPC",
+    "PRECESSING",
     "WAVEFORMS",
     "check_waveform",
     "envelope_moment",
+    "frequency_sequence",
     "greatest_ratios",
     "mass_at",
     "newtonian_power",
     "node_weights",
     "noise_moment",
+    "shapes_of",
     "total_mass",
     "waveform_shapes",
 ]
 
-WAVEFORMS = ("IMRPhenomXAS", "IMRPhenomD")
+PRECESSING = "IMRPhenomXPHM"
+WAVEFORMS = ("IMRPhenomXAS", "IMRPhenomD", PRECESSING)
+GPC = 1e9 * lal.PC_SI
 CUTOFF = 0.3
 """M·f, with G = c = 1, beyond which a waveform is zero."""
 
 _N_NODES = 320
 _SPACING = np.sqrt(CUTOFF) / _N_NODES
 _N_MOMENTS = 2048
-_GPC = 1e9 * lal.PC_SI
-_NEWTONIAN = 5 / 6 * np.pi ** (-4 / 3) * lal.MTSUN_SI ** (5 / 3) * (lal.C_SI / _GPC) ** 2
+_NEWTONIAN = 5 / 6 * np.pi ** (-4 / 3) * lal.MTSUN_SI ** (5 / 3) * (lal.C_SI / GPC) ** 2
 _ANY_TOTAL_MASS = 50.0  # shapes do not depend on it
+_SHAPE_HERTZ = (_SPACING * np.arange(1, _N_NODES)) ** 2 / (_ANY_TOTAL_MASS * lal.MTSUN_SI)
 
 
 def check_waveform(waveform: str) -> None:
@@ -53,7 +60,7 @@ def check_waveform(waveform: str) -> None:
     in_lal = isinstance(getattr(lalsimulation, waveform, None), int)
     raise InputError(
         f"{'unsupported' if in_lal else 'unknown'} waveform {waveform!r}. "
-        f"Use {' or '.join(WAVEFORMS)}, which have aligned spins and only the (2, 2) mode."
+        f"Use one of {', '.join(WAVEFORMS)}."
     )
 
 
@@ -72,25 +79,44 @@ def newtonian_power(chirp_mass: Array | float) -> Array:
     return _NEWTONIAN * np.power(chirp_mass, 5 / 3)
 
 
-def waveform_shapes(waveform: str, mass_ratio: Array, spin_1z: Array, spin_2z: Array) -> Array:
-    """The shapes of binaries, on a new last axis of nodes. The arguments broadcast."""
-    mass_1 = _ANY_TOTAL_MASS * lal.MSUN_SI / (1 + mass_ratio)
-    binaries = np.broadcast(mass_1, mass_1 * mass_ratio, spin_1z, spin_2z)
-    approximant = getattr(lalsimulation, waveform)
-    hertz = (_SPACING * np.arange(1, _N_NODES)) ** 2 / (_ANY_TOTAL_MASS * lal.MTSUN_SI)
+def frequency_sequence(hertz: Array) -> Any:
+    """These frequencies in the form that LAL takes."""
     frequency = lal.CreateREAL8Sequence(len(hertz))
     frequency.data = hertz
-    shapes = np.ones((*binaries.shape, _N_NODES))  # the first node is the Newtonian limit, f = 0
-    for shape, (heavier, lighter, first, second) in zip(
-        shapes.reshape(-1, _N_NODES), binaries, strict=True
-    ):
+    return frequency
+
+
+def waveform_shapes(waveform: str, mass_ratio: Array, spin_1z: Array, spin_2z: Array) -> Array:
+    """The shapes of binaries, on a new last axis of nodes. The arguments broadcast."""
+    approximant = getattr(lalsimulation, waveform)
+
+    def amplitude(
+        frequency: Any, mass_1: float, mass_2: float, first: float, second: float
+    ) -> Array:
         plus, _ = lalsimulation.SimInspiralChooseFDWaveformSequence(
-            *(0.0, heavier, lighter, 0.0, 0.0, first, 0.0, 0.0, second),
-            *(hertz[0], _GPC, 0.0, None, approximant, frequency),
+            *(0.0, mass_1, mass_2, 0.0, 0.0, first, 0.0, 0.0, second),
+            *(_SHAPE_HERTZ[0], GPC, 0.0, None, approximant, frequency),
         )
-        shape[1:] = abs(plus.data.data)
+        return abs(plus.data.data)
+
+    return shapes_of(amplitude, mass_ratio, spin_1z, spin_2z)
+
+
+def shapes_of(
+    amplitude: Callable[[Any, float, float, float, float], Array],
+    mass_ratio: Array,
+    spin_1z: Array,
+    spin_2z: Array,
+) -> Array:
+    """Shapes from |h| at 1 Gpc, as a function of LAL's frequencies, both masses in kg and spins."""
+    mass_1 = _ANY_TOTAL_MASS * lal.MSUN_SI / (1 + mass_ratio)
+    binaries = np.broadcast(mass_1, mass_1 * mass_ratio, spin_1z, spin_2z)
+    frequency = frequency_sequence(_SHAPE_HERTZ)
+    shapes = np.ones((*binaries.shape, _N_NODES))  # the first node is the Newtonian limit, f = 0
+    for shape, binary in zip(shapes.reshape(-1, _N_NODES), binaries, strict=True):
+        shape[1:] = amplitude(frequency, *binary)
     shapes[..., 1:] **= 2
-    shapes[..., 1:] *= 4 * hertz ** (7 / 3)
+    shapes[..., 1:] *= 4 * _SHAPE_HERTZ ** (7 / 3)
     shapes[..., 1:] /= newtonian_power(_ANY_TOTAL_MASS / total_mass(1.0, mass_ratio))[..., None]
     return shapes
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from vamana_core.detection.campaign import Campaign, SnrTable, optimal_snr, sort_conditions
 from vamana_core.detection.measurement import SIMULATED_PRIOR, Measurement
+from vamana_core.detection.precession import Precession
 from vamana_core.detection.redshifts import RedshiftDraws
 from vamana_core.errors import InputError
 from vamana_core.points import Array, Points
@@ -48,8 +49,13 @@ def simulate_events(
 ) -> list[SimulatedEvent]:
     """The detections of `detect_binaries`, each with a mock posterior of ``n_samples``.
 
-    The campaign must have ``observed_snr=True``.
+    The campaign must have ``observed_snr=True`` and a waveform with aligned spins.
     """
+    if campaign.precessing:
+        raise InputError(
+            f"mock posteriors need tabulated SNRs, which {campaign.waveform} lacks. "
+            f'Simulate with waveform = "{campaign.tabulated_waveform}".'
+        )
     if not campaign.observed_snr:
         raise InputError(
             "simulated events are detected on their observed SNR, but the campaign detects on "
@@ -133,7 +139,8 @@ def detect_binaries(
         rows = rows[kept]
         binaries = replace(binaries[rows], redshift=redshift[kept], weight=np.ones(len(rows)))
         epoch, orientations, noise = conditions.draw(rng, level[rows])
-        snr = optimal_snr(campaign, table, binaries, orientations, epoch) + noise
+        precession = Precession.isotropic(rng, binaries) if campaign.precessing else None
+        snr = optimal_snr(campaign, table, binaries, orientations, epoch, precession) + noise
         detected = snr >= campaign.snr_threshold
         found.append(binaries[detected])
         snrs.append(snr[detected])

@@ -2,24 +2,22 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Unpack
 
 import xarray as xr
 
+from vamana_core.dataset import Event
 from vamana_core.errors import InputError
 from vamana_workflow.configuration import load_study
 from vamana_workflow.executors import open_executor
 from vamana_workflow.graph.campaign import find_injections
-from vamana_workflow.inputs import read_selection
+from vamana_workflow.inputs import read_inputs, read_selection
 from vamana_workflow.jobs import blaming, run_job
+from vamana_workflow.placement import Placement
 from vamana_workflow.progress import open_progress
 from vamana_workflow.saved_inputs import injections_group
 from vamana_workflow.store import open_for_writing
 from vamana_workflow.store.layout import save_data, save_study
-
-if TYPE_CHECKING:
-    from distributed import Client
-
 
 __all__ = ["inject"]
 
@@ -28,12 +26,10 @@ def inject(
     study_path: str | PathLike[str],
     output: str | PathLike[str],
     *,
-    workers: int | None = None,
-    client: "Client | None" = None,
-    serial: bool = False,
     progress: bool = False,
+    **where: Unpack[Placement],
 ) -> xr.Dataset:
-    """Run or resume a study's campaign alone. No event is read.
+    """Run, resume or grow a study's campaign alone. Events are read only for a variance target.
 
     The arguments are those of `run_study`, which reuses these injections in the same store.
 
@@ -48,14 +44,19 @@ def inject(
             f"{study.path}: has no campaign, so there are no injections to draw. "
             "Replace selection.injections with a [selection.campaign] table."
         )
-    campaign, sources = read_selection(study)
+    events: tuple[Event, ...] = ()
+    if study.selection.campaign.target_variance:
+        inputs = read_inputs(study)
+        events, campaign, sources = inputs.events, inputs.selection, inputs.sources
+    else:
+        campaign, sources = read_selection(study)
     with (
-        open_executor(workers=workers, client=client, serial=serial) as executor,
+        open_executor(**where) as executor,
         open_for_writing(Path(output).expanduser()) as store,
         open_progress(progress) as display,
     ):
         with blaming(study.path):
-            found = run_job(find_injections(study, campaign, (), store, display), executor)
+            found = run_job(find_injections(study, campaign, events, store, display), executor)
         assert found is not None
         store.provisional = False
         injections, content = injections_group(found, study)

@@ -58,3 +58,30 @@ def random_binaries(rng, size, masses, min_mass_ratio):
     chirp_mass = np.exp(rng.uniform(*np.log(masses), size)) * ratio**0.6 / (1 + ratio) ** 1.2
     spins = rng.uniform(-0.99, 0.99, (2, size))
     return Points(chirp_mass, ratio, *spins, np.zeros(size), np.ones(size))
+
+
+def direct_precessing_snr(campaign, binaries, orientations, precession, noise, n_nodes=4000):
+    """The network SNR at 1 Gpc from all modes at once, by the midpoint rule in ln f."""
+    edges = np.geomspace(*campaign.frequency_range, n_nodes + 1)
+    hertz = np.sqrt(edges[1:] * edges[:-1])
+    frequency = lal.CreateREAL8Sequence(len(hertz))
+    frequency.data = hertz
+    chirp_mass = binaries.chirp_mass_source * (1 + binaries.redshift)
+    masses = np.transpose(component_masses(chirp_mass * lal.MSUN_SI, binaries.mass_ratio))
+    weights = {prefix: 4 * np.diff(edges) * curve.inverse(hertz) for prefix, curve in noise.items()}
+    power = np.zeros(len(binaries))
+    for row, (first, second) in enumerate(precession.in_plane):
+        plus, cross = lalsimulation.SimInspiralChooseFDWaveformSequence(
+            *(precession.phase[row], *masses[row]),
+            *(*first, binaries.spin_1z[row], *second, binaries.spin_2z[row]),
+            *(edges[0], 1e9 * lal.PC_SI, np.arccos(orientations.cos_inclination[row])),
+            *(None, lalsimulation.IMRPhenomXPHM, frequency),
+        )
+        for prefix, weight in weights.items():
+            patterns = lal.ComputeDetAMResponse(
+                lal.cached_detector_by_prefix[prefix].response,
+                *(orientations.longitude[row], np.arcsin(orientations.sin_latitude[row])),
+                *(orientations.polarization[row], 0.0),
+            )
+            power[row] += weight @ abs(np.dot(patterns, [plus.data.data, cross.data.data])) ** 2
+    return np.sqrt(power)

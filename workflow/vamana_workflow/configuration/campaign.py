@@ -22,7 +22,10 @@ from vamana_workflow.configuration.fields import (
     resolve_path,
 )
 
-__all__ = ["CampaignSettings", "EpochSettings"]
+__all__ = ["MAX_FOUND", "CampaignSettings", "EpochSettings"]
+
+MAX_FOUND = 20_000_000
+_DEFAULT_FOUND = 200_000
 
 
 def _resolve_noise(value: Any, info: ValidationInfo) -> Path | str:
@@ -61,7 +64,8 @@ class CampaignSettings(Table):
 
     epochs: Annotated[OneOrMore[EpochSettings], Field(max_length=1000)]
     snr_threshold: Positive = 9.0
-    found: Annotated[Integer, Field(ge=1, le=20_000_000)] = 200_000
+    found: Annotated[Integer, Field(ge=1, le=MAX_FOUND)] | None = None
+    target_variance: Positive | None = None
     waveform: str = "IMRPhenomXAS"
     frequency_range: Range = (20.0, 1024.0)
     chirp_mass_range: Range | None = None
@@ -69,6 +73,11 @@ class CampaignSettings(Table):
     max_redshift: Positive | None = None
     focused: bool | None = None
     observed_snr: bool | None = None
+
+    @property
+    def least_found(self) -> int:
+        """How many to find at least. A variance target replaces the default number."""
+        return self.found or (1 if self.target_variance else _DEFAULT_FOUND)
 
     @field_validator("waveform")
     @classmethod
