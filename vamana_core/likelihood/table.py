@@ -1,6 +1,7 @@
 """A dataset laid out for the compiled likelihood."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ class Table(NamedTuple):
     starts: Array  # of each group, and the end of the last
     log_scale: Array  # ln of what each group's weights were divided by
     n_events: int
+    n_exact: int  # the leading events that are one point each, which a faster loop sums
     max_log_redshift: float  # the largest ln(1 + z)
     inverse_samples: float  # Σ 1/n_i
 
@@ -87,6 +89,7 @@ def _lay_out(groups: Sequence[Points], dataset: Dataset, model: Model, log_scale
         starts=np.cumsum([0, *map(len, groups)]),
         log_scale=log_scale,
         n_events=len(dataset.events),
+        n_exact=sum(1 for _ in takewhile(lambda p: len(p) == 1, groups[: len(dataset.events)])),
         max_log_redshift=float(np.log1p(joined.redshift.max(initial=0))),
         inverse_samples=float(sum(1 / len(event.samples) for event in dataset.events)),
     )

@@ -14,6 +14,7 @@ from vamana_core.points import Array
 __all__ = ["TermSums", "allocate_sums", "sum_group_whole", "sum_term"]
 
 _FLOOR = np.float32(-60)  # smaller powers of two count as zero, so that squares stay normal
+_EXACT_FLOOR = np.float32(-600)  # likewise in float64, far below any sum that counts
 _RUN = 1024  # points summed in float32 before the sum moves to float64
 _C0, _C1, _C2, _C3, _C4, _C5 = (
     Chebyshev.interpolate(np.exp2, 5, domain=[0, 1]).convert(kind=Polynomial).coef.astype("f4")
@@ -41,13 +42,29 @@ def allocate_sums(table: Table, n_slots: int) -> TermSums:
 
 
 @vectorised
+def _exp2_of_fraction(f: np.float32) -> np.float32:
+    """2^f on [0, 1], to a relative 3e-7."""
+    return _C0 + f * (_C1 + f * (_C2 + f * (_C3 + f * (_C4 + f * _C5))))
+
+
+@vectorised
 def _exp2(x: np.float32) -> np.float32:
-    """2^x to a relative 3e-7, or zero below the floor, in operations that vectorise."""
+    """2^x, or zero below the floor, in operations that vectorise."""
     whole = np.floor(x)
-    f = x - whole
-    fraction = _C0 + f * (_C1 + f * (_C2 + f * (_C3 + f * (_C4 + f * _C5))))
     power = np.int32((np.int32(max(whole, _FLOOR)) + 127) << 23).view(np.float32)
-    return fraction * power if x > _FLOOR else np.float32(0)
+    return _exp2_of_fraction(x - whole) * power if x > _FLOOR else np.float32(0)
+
+
+@vectorised
+def _sum_exact(term: Term, columns: Array, count: int, total: Array, rough: Array) -> None:
+    """The sums of the leading groups of one point, whose weight is 1. None is missed."""
+    for i in range(np.uint64(count)):
+        x = term.log2_shape(columns, i)
+        whole = np.floor(x)
+        power = np.int64((np.int32(max(whole, _EXACT_FLOOR)) + 1023) << 52).view(np.float64)
+        total[i] = term.peak * power * _exp2_of_fraction(x - whole) if x > _EXACT_FLOOR else 0.0
+    for i in range(np.uint64(count)):
+        rough[i] = total[i] + term.peak * 2.0 ** float(_FLOOR)
 
 
 @vectorised
@@ -102,7 +119,9 @@ def _sum_window(
 @lean
 def sum_term(term: Term, table: Table, sums: TermSums, slot: int) -> None:
     """Sum a term over the points within its chirp-mass window, and bound what that leaves out."""
-    for group in range(len(table.log_scale)):
+    if table.n_exact:
+        _sum_exact(term, table.columns, table.n_exact, sums.total[slot], sums.rough[slot])
+    for group in range(table.n_exact, len(table.log_scale)):
         start, stop = table.starts[group], table.starts[group + 1]
         low, high = start, stop
         if stop - start > LANES:

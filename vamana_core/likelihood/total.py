@@ -2,7 +2,9 @@
 
 import math
 
-from vamana_core.compiled import lean
+import numpy as np
+
+from vamana_core.compiled import lean, vectorised
 from vamana_core.likelihood.table import Table
 from vamana_core.likelihood.term_sums import TermSums, sum_group_whole
 from vamana_core.models.protocol import WEIGHT, Kernel
@@ -14,6 +16,10 @@ __all__ = ["log_likelihood", "log_likelihood_of", "mix"]
 _TOLERANCE = 2e-4
 # A group's sum below this, relative to its largest weight, is zero.
 _SMALLEST_SUM = 1e-150
+# Positive floats are ordered as their bits are.
+_SMALLEST_BITS, _ONE_BITS, _INF_BITS = np.array([_SMALLEST_SUM, 1, np.inf]).view(np.int64).tolist()
+_MANTISSA = 2**52 - 1
+_FACTORS = 512  # below 2 each, whose product cannot overflow
 
 
 @lean
@@ -27,21 +33,35 @@ def mix(position: Array, slots: Array, per_slot: Array, per_group: Array) -> Non
             per_group[group] += weight * row[group]
 
 
+@vectorised
+def _sum_logs(values: Array, log_scale: Array, count: int) -> tuple[float, int, int]:
+    """Σ [ln value + log_scale] by mantissa and exponent, and bounds on the values' bits."""
+    result, powers, least, most = 0.0, 0, _ONE_BITS, _ONE_BITS
+    for first in range(0, count, _FACTORS):
+        product = 1.0
+        for i in range(np.uint64(first), np.uint64(min(first + _FACTORS, count))):
+            bits = int(np.float64(values[i]).view(np.int64))
+            least, most = min(least, bits), max(most, bits)
+            powers += (bits >> 52) - 1023
+            product *= np.int64((bits & _MANTISSA) | _ONE_BITS).view(np.float64)
+            result += log_scale[i]
+        result += math.log(product)
+    return result + powers * math.log(2), least, most
+
+
 @lean
 def log_likelihood_of(totals: Array, log_scale: Array, n_events: int) -> float:
     """Σ ln L_i − n·ln VT from each group's sum; −inf if any sum is zero."""
-    result, product = 0.0, 1.0
-    for group in range(len(totals)):
-        if totals[group] < _SMALLEST_SUM:
-            return -math.inf
-        if group == n_events:
-            result -= n_events * (math.log(totals[group]) + log_scale[group])
-        else:
-            result += log_scale[group]
-            product *= totals[group]  # one logarithm serves many events
-            if not 1e-100 < product < 1e100:
-                result, product = result + math.log(product), 1.0
-    return result + math.log(product)
+    result, least, most = _sum_logs(totals, log_scale, n_events)
+    if least < 0 or most >= _INF_BITS:
+        return math.nan
+    if least < _SMALLEST_BITS:
+        return -math.inf
+    if len(totals) == n_events:
+        return result
+    if totals[n_events] < _SMALLEST_SUM:
+        return -math.inf
+    return result - n_events * (math.log(totals[n_events]) + log_scale[n_events])
 
 
 @lean
@@ -62,6 +82,8 @@ def log_likelihood(
     """
     n_events = table.n_events
     mix(position, slots, sums.total, totals)
+    if table.n_exact == len(totals):
+        return log_likelihood_of(totals, table.log_scale, n_events)
     mix(position, slots, sums.missed, spare)
     for event in range(n_events):
         spare[event] += totals[event]
@@ -71,7 +93,7 @@ def log_likelihood(
         return -math.inf
 
     mix(position, slots, sums.missed, spare)
-    for group in range(len(totals)):
+    for group in range(table.n_exact, len(totals)):
         while spare[group] * n_events > _TOLERANCE * totals[group]:
             worst, largest = 0, 0.0
             for k in range(len(slots)):

@@ -78,8 +78,8 @@ def variance_parts(
 ) -> tuple[float, float]:
     """The variance of ln L due to the events' samples, and that due to the injections."""
     n_events = table.n_events
-    events = -table.inverse_samples
-    for event in range(n_events):
+    events = table.n_exact - table.inverse_samples
+    for event in range(table.n_exact, n_events):
         events += _exact(table, sums, position, slots, totals[event], event, run)
     injections = 0.0
     if len(totals) > n_events:
@@ -99,12 +99,12 @@ def variance_within(
 ) -> bool:
     """Whether the variance is at most ``limit``. Points are visited only until bounds decide."""
     n_events = table.n_events
-    least = most = -table.inverse_samples
-    for group in range(len(totals)):
+    least = most = table.n_exact - table.inverse_samples
+    for group in range(table.n_exact, len(totals)):
         low, high = _bounds(sums, position, slots, totals[group], group)
         factor = n_events**2 if group == n_events else 1
         least, most = least + factor * low, most + factor * high
-    for group in range(len(totals) - 1, -1, -1):  # the injections usually decide
+    for group in range(len(totals) - 1, table.n_exact - 1, -1):  # the injections usually decide
         if most <= limit or least > limit:
             break
         low, high = _bounds(sums, position, slots, totals[group], group)

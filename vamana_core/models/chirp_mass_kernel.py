@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from vamana_core.compiled import lean
 from vamana_core.distributions import MAX_SPIN
@@ -16,7 +17,17 @@ MEAN, STD, SPIN_MEAN, SPIN_STD, Q_SLOPE, Q_MIN, KAPPA = range(1, 8)
 
 _LOG2_E = 1 / math.log(2)
 _WINDOW = 6.5  # standard deviations of chirp mass
+_TABLE_END, _TABLE_STEPS = 9, 64  # of the normal CDF's table, in and per standard deviation
 _REDRAW_SHARE = 0.5  # of the proposals, which come from the prior and so can jump between modes
+
+
+def _tabulate_cubics() -> Array:
+    x = np.linspace(-_TABLE_END, _TABLE_END, 2 * _TABLE_END * _TABLE_STEPS + 1)
+    pdf = np.exp(-(x**2) / 2) / math.sqrt(2 * math.pi)
+    return np.column_stack([x, ndtr(x), pdf, -x * pdf / 2, (x**2 - 1) * pdf / 6])
+
+
+_CUBICS = _tabulate_cubics()
 
 
 def component_columns(points: Points) -> Array:
@@ -36,6 +47,15 @@ def component_columns(points: Points) -> Array:
 @lean
 def _normal_cdf(x: float) -> float:
     return 0.5 * math.erfc(-x / math.sqrt(2))
+
+
+@lean
+def _quick_normal_cdf(x: float) -> float:
+    """Within 1e-10, by a cubic about the nearest tabulated point."""
+    x = min(max(x, -_TABLE_END), _TABLE_END)
+    row = np.uint64((x + _TABLE_END) * _TABLE_STEPS + 0.5)
+    d = x - _CUBICS[row, 0]
+    return _CUBICS[row, 1] + d * (_CUBICS[row, 2] + d * (_CUBICS[row, 3] + d * _CUBICS[row, 4]))
 
 
 class Component(NamedTuple):
@@ -131,11 +151,11 @@ class MixtureKernel(NamedTuple):
         )
 
     def fill_bins(self, row: Array, bins: Array) -> None:
-        area = _normal_cdf(row[MEAN] / row[STD])
-        below = _normal_cdf((self.bin_edges[0] - row[MEAN]) / row[STD])
+        mean, per_std, per_area = row[MEAN], 1 / row[STD], 1 / _normal_cdf(row[MEAN] / row[STD])
+        below = _quick_normal_cdf((self.bin_edges[0] - mean) * per_std)
         for j in range(len(bins)):
-            above = _normal_cdf((self.bin_edges[j + 1] - row[MEAN]) / row[STD])
-            bins[j], below = (above - below) / area, above
+            above = _quick_normal_cdf((self.bin_edges[j + 1] - mean) * per_std)
+            bins[j], below = (above - below) * per_area, above
 
     def draw(self, position: Array, rng: np.random.Generator) -> None:
         for k in range(len(position)):

@@ -23,7 +23,7 @@ SAMPLER_VERSION = 1
 Record = dict[str, Any]
 """A task's state or result: JSON values and float64 arrays."""
 
-_MAX_SCREEN_STEPS = 24
+_MAX_SCREEN_STEPS = 48
 _UNUSED_RNG = np.random.default_rng(0)
 _TABLES: WeakKeyDictionary[Dataset, dict[type, tuple[Table, Table]]] = WeakKeyDictionary()
 
@@ -59,7 +59,8 @@ class Walker:
         n_terms, n_groups = self.kernel.shape[0], len(table.log_scale)
 
         # Costs in nanoseconds on a typical core. They size the work; no clock is ever read.
-        full, cheap = (300 + 30 * n_groups + len(t.chirp_mass) // 2 for t in (table, thinned))
+        overhead = 300 + 30 * (n_groups - table.n_exact) + table.n_exact * (4 + n_terms) // 4
+        full, cheap = (overhead + len(t.chirp_mass) // 2 for t in (table, thinned))
         screen_steps = min(_MAX_SCREEN_STEPS, full // cheap) if full > 3 * cheap else 0
         self.update_seconds = (
             1e-9 * (full + screen_steps * cheap / 2) * (1 + self.kernel.has_shared)

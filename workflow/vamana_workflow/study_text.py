@@ -48,7 +48,7 @@ n_components = {n_components!s:<18} # one fit for each of these and each r_eff
 [sampler]
 target_ess = 1000                 # sample until this and R-hat <= 1.01 hold
 # chains = 4
-# evidence = true
+evidence = {evidence:<22} # ln Z, which compares the fits
 # evidence_error = 0.1            # the standard error to reach in ln Z
 # max_variance = 1.0              # of ln L, due to the finite samples and injections
 # max_updates = 100_000_000       # a chain's budget
@@ -56,10 +56,15 @@ target_ess = 1000                 # sample until this and R-hat <= 1.01 hold
 """
 
 
+def _models(n_components: Sequence[int]) -> str:
+    evidence = "true" if len(n_components) > 1 else "false"
+    return _MODELS.format(n_components=list(n_components), evidence=evidence)
+
+
 def study_text(data: Mapping[str, Any], n_components: Sequence[int]) -> str:
     """A study of these data, which hold its top keys, ``catalog`` and ``selection``."""
     title = "# A study for `vamana run`. Paths are relative to this file.\n"
-    models = _MODELS.format(n_components=list(n_components))
+    models = _models(n_components)
     return title + tomli_w.dumps(data) + models
 
 
@@ -70,6 +75,6 @@ def init_study(path: str | PathLike[str] = "study.toml") -> Path:
         if path.exists():
             raise InputError("exists already. Give the name of a new file.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        text = _DATA + _MODELS.format(n_components=[3, 4, 5, 6])
+        text = _DATA + _models([3, 4, 5, 6])
         path.write_text(text, encoding="utf-8")
     return path

@@ -13,6 +13,7 @@ DATASETS = {
     "broad": plain.toy_dataset(),
     "sharp": plain.toy_dataset(width=0.005, n_samples=77, n_injections=3001),
     "exact": plain.toy_dataset(np.geomspace(7, 40, 40), n_samples=1, n_injections=0),
+    "exact, selected": plain.toy_dataset(np.geomspace(7, 40, 12), n_samples=1, n_injections=500),
 }
 ONE_LEVEL = {"levels": [1.0], "particles": 200}
 
@@ -39,6 +40,13 @@ def test_likelihood_anywhere_in_the_prior(name, seed, n, narrow):
     assert_agrees(values, position, DATASETS[name])
     if any(7 < mean < 40 for mean in position[:, 1]):  # or the bins hold nothing: 0/0
         assert values["r_eff"] == pytest.approx(plain.r_eff(position, plain.REFERENCE), rel=1e-4)
+
+
+def test_a_thousand_exact_observations_before_a_measured_one():
+    exact = plain.toy_dataset(np.geomspace(7, 40, 1100), n_samples=1, n_injections=0)
+    dataset = make_dataset([*exact.events, DATASETS["broad"].events[0], exact.events[0]], None)
+    position = np.array(plain.C)
+    assert_agrees(Walker(Target(dataset, plain.mixture(2))).evaluate(position), position, dataset)
 
 
 def test_an_event_in_a_far_tail_gets_its_tiny_value():
