@@ -1,0 +1,32 @@
+"""The inputs of arXiv:2006.15047, as their author published them."""
+
+from vamana_workflow.fetch.transfer import Remote, Services
+
+__all__ = ["paper_files"]
+
+_HOST = "raw.githubusercontent.com"
+_FOLDER = "vaibhavtewari/vamana/799e33d807e9b865cbc4e54de35dacc558bf844e/gw_data"
+# Name, bytes and SHA-256.
+_FILES = """\
+GW150914.hdf5 396096 07b0d282ae83d855c46993011ef6358e7ebdeba669ae63d199272de7a50cce33
+GW151012.hdf5 396096 2032b9fc9787a436a2b9ddadfbb37f4649160ded276447319f7ab6bc85f7b42d
+GW151226.hdf5 396096 49968812434559031b2156928d872bd9f827eae17a1d5a551c2ad69dac279715
+GW170104.hdf5 396096 9f0bb82f4eb654780fbb0ce657bb4b2ee75d1d9ef07cbbbab6a5336e1fecfc46
+GW170608.hdf5 396096 529477d8c3446f398499e16e20cdf9661913cccee1ea2a79eb35ba445a3e19ce
+GW170729.hdf5 3369248 e0f7944412ce0de0188ca27b8534cc49328acf91089f79b2fb4bfa88d10f5c21
+GW170809.hdf5 396096 9d94c72cc1532864d4f0b487f6b77b2667ad28e37a2226064a733b3d61eb509d
+GW170814.hdf5 396096 31c5929703de0a87ce6649206c0aa4bbdcb23024ae946fd1c4acdf443ae22356
+GW170818.hdf5 396096 e6eee059d5ea9270789460bf053cdbb97a79be6f261ab7d41e462780e2f5b922
+GW170823.hdf5 396096 17e6ace154640b41e96ee2d51c1a50f97fa9f4e8bc456405e93f24ac7e6c336a
+o1o2_bbhpop_siminj.hdf 1739186 4003dee0e310361bb128825f23f51ba580a676de93ed31579ccb03091e3a06af
+"""
+
+
+def paper_files(services: Services) -> dict[str, Remote]:
+    """The ten events and the injections, by their paths in a fetched folder."""
+    files = {}
+    for name, size, digest in map(str.split, _FILES.splitlines()):
+        ours, theirs = ("events/", "o1o2_ifar5_phenompv2/") if name.startswith("GW") else ("", "")
+        url = f"{services.address(_HOST)}/{_FOLDER}/{theirs}{name}"
+        files[ours + name] = Remote(name, url, int(size), f"sha256:{digest}")
+    return files
