@@ -47,10 +47,11 @@ def test_events_selection_and_sources(folder):
         assert digest == hashlib.sha256((folder / name).read_bytes()).hexdigest()
 
 
-def test_a_folder_yields_its_hdf5_files(folder):
+def test_a_folder_yields_its_events_and_names_the_rest(folder):
     (folder / "events" / "README.md").write_text("notes")
     (folder / "events" / "._GW150914_pe.hdf5").write_text("left by macOS")
-    assert names(read_inputs(study(folder, "events/*.hdf5", "events"))) == NAMES
+    with pytest.warns(UserWarning, match=r"not read as events: README\.md\.$"):
+        assert names(read_inputs(study(folder, "events/*.hdf5", "events"))) == NAMES
 
 
 def test_include_exclude_and_override(folder):
@@ -112,7 +113,7 @@ def test_a_second_analysis_is_the_same_event_but_a_second_merger_that_day_is_not
     write_flat_posterior(folder / "events" / "GW190521.hdf5", posterior(8, mass=150))
     write_flat_posterior(folder / "events" / "S190814c.hdf5", posterior(9))
     assert len(read(folder).events) == 5
-    write_flat_posterior(folder / "events" / "GW150914_095045.hdf5", posterior(10))
+    write_flat_posterior(folder / "events" / "S150914a.hdf5", posterior(10))
     with pytest.raises(InputError, match="agree in date"):
         read(folder)
 

@@ -1,26 +1,39 @@
 """Validating a study without running it."""
 
-import textwrap
-from dataclasses import asdict, dataclass
+import math
+import warnings
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
-from vamana_core.dataset import Event
-from vamana_core.sampling_prior import SamplingPrior
+from vamana_core.sampling.target import Target, Walker
+from vamana_core.summaries.forecast import (
+    Detections,
+    Variance,
+    expected_detections,
+    reference_variance,
+)
 from vamana_workflow.configuration import Study, load_study
 from vamana_workflow.executors import SerialExecutor
+from vamana_workflow.fits import Fit
 from vamana_workflow.graph.planning import Plan, check_constraints, plan_study
-from vamana_workflow.inputs import read_inputs
+from vamana_workflow.inputs import Inputs, read_inputs
+from vamana_workflow.inputs.choosing import Choice
 from vamana_workflow.jobs import blaming, run_job
 from vamana_workflow.progress import Progress
-from vamana_workflow.table_formats import WIDTH, aligned, as_csv, as_json, rows_of
 
-__all__ = ["StudyCheck", "check_study", "format_check"]
+__all__ = ["MEDIANS", "StudyCheck", "check_study"]
 
-_MEDIANS = ("chirp_mass_source", "mass_ratio", "chi_eff", "redshift")
+MEDIANS = ("chirp_mass_source", "mass_ratio", "chi_eff", "redshift")
+
+# The published rate is known to a factor of 1.5, and the number of events scatters.
+_RATE_FACTOR, _SIGMAS = 1.5, 2.0
+# Strides of a chain, from finished fits: for each effective draw, and for ln Z to within 1.
+_STRIDES_PER_DRAW = 10
+_EVIDENCE_STRIDES = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,24 +43,79 @@ class StudyCheck:
     Attributes
     ----------
     events
-        Over ``event``: ``n_samples``, the unweighted medians, the sampling prior, and
-        ``share_covered``, the share of the samples that lie where injections were found.
+        Over ``event``: ``n_samples``, the unweighted medians, what `Inputs.description` gives,
+        ``share_covered`` (of the samples, where injections were found), and the
+        ``effective_samples`` and ``variance`` at the reference population.
+    choice
+        The events that were left out, and why.
+    variance
+        That of ln L at the reference population.
+    expected
+        The events that the injections predict for the population published with GWTC-3. None
+        without selection effects.
+    cpu_seconds
+        A rough forecast for all fits together.
     """
 
     study: Study
     events: xr.Dataset
     plan: Plan
+    choice: Choice
+    variance: Variance
+    expected: Detections | None
+    cpu_seconds: float
 
 
-def _event_row(event: Event, prior: SamplingPrior | None, covered: float) -> dict[str, object]:
-    return {
-        "n_samples": len(event.samples),
-        **{name: np.median(getattr(event.samples, name)) for name in _MEDIANS},
-        **{
-            f"prior_{name}": value or "" for name, value in (asdict(prior) if prior else {}).items()
-        },
-        "share_covered": covered,
-    }
+def _event_table(inputs: Inputs, plan: Plan, variance: Variance) -> xr.Dataset:
+    coverage = plan.dataset.coverage
+    rows = [
+        {
+            "n_samples": len(event.samples),
+            **{name: np.median(getattr(event.samples, name)) for name in MEDIANS},
+            **inputs.description(event.name),
+            "share_covered": coverage.contains(event.samples).mean() if coverage else 1.0,
+        }
+        for event in inputs.events
+    ]
+    columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    columns |= {"effective_samples": variance.effective_samples, "variance": variance.events}
+    return xr.Dataset(
+        {name: ("event", column) for name, column in columns.items()},
+        coords={"event": [event.name for event in inputs.events]},
+    )
+
+
+def _cpu_seconds(fit: Fit) -> float:
+    """From the sampler's own count of the work in an update; no clock is read."""
+    settings, walker = fit.settings, Walker(Target(fit.dataset, fit.model))
+    updates = min(
+        _STRIDES_PER_DRAW * settings.target_ess * walker.stride,
+        settings.chains * settings.max_updates,
+    )
+    if settings.evidence:
+        updates += round(_EVIDENCE_STRIDES * walker.stride / settings.evidence_error**2)
+    return updates * walker.update_seconds
+
+
+def _warn(check: StudyCheck) -> None:
+    n_events, variance = check.events.sizes["event"], check.variance
+    limit = check.study.sampler.max_variance
+    if check.expected is not None:
+        low, high = (check.expected.value * _RATE_FACTOR**power for power in (-1, 1))
+        if not low - _SIGMAS * math.sqrt(low) <= n_events <= high + _SIGMAS * math.sqrt(high) + 1:
+            warnings.warn(
+                f"{n_events} events, but the injections predict {check.expected.value:.3g} at the "
+                "published rate. For real data, check that events and injections are of the same "
+                "observing runs and threshold, and that no event is missing.",
+                stacklevel=3,
+            )
+    if variance.total > limit and not check.study.sampler.prior_only:
+        source = "injections" if variance.injections > variance.total / 2 else "posterior samples"
+        warnings.warn(
+            f"the variance of ln L is {variance.total:.2g} even for the featureless reference, "
+            f"above max_variance = {limit:g}, so the limit may shape the fits. Add {source}.",
+            stacklevel=3,
+        )
 
 
 def check_study(study_path: str | PathLike[str]) -> StudyCheck:
@@ -65,87 +133,15 @@ def check_study(study_path: str | PathLike[str]) -> StudyCheck:
     with blaming(study.path):
         plan = run_job(plan_study(study, inputs, None, Progress()), SerialExecutor())
         run_job(check_constraints(plan.fits), SerialExecutor())
-    coverage = plan.dataset.coverage
-    rows = [
-        _event_row(
-            e, inputs.priors.get(e.name), coverage.contains(e.samples).mean() if coverage else 1
-        )
-        for e in inputs.events
-    ]
-    events = xr.Dataset(
-        {name: ("event", [row[name] for row in rows]) for name in rows[0]},
-        coords={"event": [event.name for event in inputs.events]},
+    variance, injections = reference_variance(plan.dataset, plan.reference), plan.dataset.injections
+    check = StudyCheck(
+        study,
+        _event_table(inputs, plan, variance),
+        plan,
+        inputs.choice,
+        variance,
+        expected=None if injections is None else expected_detections(injections),
+        cpu_seconds=sum(map(_cpu_seconds, {fit.identity: fit for fit in plan.fits}.values())),
     )
-    return StudyCheck(study, events, plan)
-
-
-def _event_lines(check: StudyCheck) -> list[str]:
-    rows = rows_of(check.events)
-    cells = [["event", "samples", "chirp mass", "q", "chi_eff", "z", "covered"]]
-    priors: dict[str, list[str]] = {}
-    for row in rows:
-        medians = (f"{row[name]:.2f}" for name in _MEDIANS)
-        cells.append([row["event"], f"{row['n_samples']}", *medians, f"{row['share_covered']:.1%}"])
-        prior = "{prior_masses}, {prior_distance}, spins to {prior_max_spin:g}"
-        if "prior_masses" in row:
-            priors.setdefault(prior.format(**row), []).append(row["event"])
-    lines = [f"{len(rows)} events (unweighted medians, source frame):", *aligned(cells), ""]
-    for prior, names in priors.items():
-        whose = "all" if len(priors) == 1 else ", ".join(names)
-        lines.append(f"Sampling prior of {whose}: {prior}.")
-    return lines
-
-
-def _model_lines(check: StudyCheck) -> list[str]:
-    lines = []
-    for label, settings in check.study.models.items():
-        fits = [fit for fit in check.plan.fits if fit.label == label]
-        prior = asdict(fits[0].model.prior)
-        ranges = {name: ends for name, ends in prior.items() if isinstance(ends, tuple)}
-        lines += [
-            f"Model {label}: {settings.kind}, preset {settings.priors.preset}, redshift evolution "
-            f"{prior['redshift_evolution']}; N = {', '.join(map(str, settings.n_components))}; "
-            f"r_eff = {', '.join(f'{r_eff:g}' for r_eff in settings.r_eff)}. "
-            f"Its prior at N = {prior['n_components']}:",
-            *aligned(
-                [[f"  {key}", f"{a:.3g}", "to", f"{b:.3g}"] for key, (a, b) in ranges.items()]
-            ),
-            "",
-        ]
-    return lines
-
-
-def _selection_line(check: StudyCheck) -> str:
-    dataset = check.plan.dataset
-    if dataset.injections is None or dataset.coverage is None:
-        return "Selection: none. Every merger counts as detected, and there is no rate."
-    low, high = dataset.coverage.chirp_mass
-    origin = "files" if check.study.selection.campaign is None else "the study's own campaign"
-    return (
-        f"Selection: {len(dataset.injections):,} found injections from {origin}, covering chirp "
-        f"mass {low:.3g} to {high:.3g} and q above {dataset.coverage.min_mass_ratio:.2g}."
-    )
-
-
-def format_check(check: StudyCheck, form: str = "text") -> str:
-    """A check as ``text``, or its events as ``csv`` or ``json``."""
-    if form != "text":
-        return {"csv": as_csv, "json": as_json}[form](rows_of(check.events))
-    study, sampler = check.study, check.study.sampler
-    reference, n_fits = check.plan.reference, len({fit.identity for fit in check.plan.fits})
-    evidence = f"ln Z to ±{sampler.evidence_error:g}" if sampler.evidence else "no evidence"
-    lines = [
-        f"{study.path.name}: seed {study.seed}, cosmology {study.cosmology}.",
-        "",
-        *_event_lines(check),
-        _selection_line(check),
-        f"Reference: chirp mass {reference.chirp_mass_low:.3g} to {reference.chirp_mass_high:.3g} "
-        f"with slope {reference.chirp_mass_slope:.2f}, q slope {reference.q_slope:.2f}, spin "
-        f"{reference.spin_mean:.3f} ± {reference.spin_std:.3f}.",
-        "",
-        *_model_lines(check),
-        f"Fits to run: {n_fits}, each with {sampler.chains} "
-        f"chains to ESS {sampler.target_ess:,} and {evidence}, max_variance "
-        f"{sampler.max_variance:g}, at most {sampler.max_updates:,} updates a chain.",
-    ]
-    return "\n".join(textwrap.fill(line, WIDTH, subsequent_indent="  ") for line in lines)
+    _warn(check)
+    return check

@@ -1,7 +1,5 @@
 """The study and its data as used, kept so that a store needs no other file."""
 
-from dataclasses import asdict
-
 import xarray as xr
 
 from vamana_core.points import Points
@@ -35,10 +33,10 @@ def save_inputs(store: WritableStore, study: Study, inputs: Inputs, plan: Plan) 
         store.remove("injections")
     else:
         save_data(store, "injections", *injections_group(dataset.injections, study))
-    priors = [asdict(inputs.priors[event.name]) for event in dataset.events if inputs.priors]
+    described = [inputs.description(event.name) for event in dataset.events]
     events = _over("sample", Points.concatenate([event.samples for event in dataset.events]))
     events["event"] = [event.name for event in dataset.events]
     events["n_samples"] = "event", [len(event.samples) for event in dataset.events]
-    for key in priors[0] if priors else ():
-        events[f"prior_{key}"] = "event", [prior[key] or "" for prior in priors]
-    save_data(store, "events", events, content_hash(dataset.events, priors))
+    for key in described[0]:
+        events[key] = "event", [description[key] for description in described]
+    save_data(store, "events", events, content_hash(dataset.events, described))

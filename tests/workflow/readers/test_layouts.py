@@ -10,7 +10,8 @@ from astropy.cosmology import Planck15
 from tests.workflow.readers.files import posterior, write_columns, write_injections
 from vamana_core.cosmology import named_cosmology
 from vamana_core.errors import InputError
-from vamana_workflow.readers.event_files import event_name
+from vamana_core.sampling_prior import SamplingPrior
+from vamana_workflow.readers.event_names import event_name
 from vamana_workflow.readers.injections import read_injections
 from vamana_workflow.readers.posteriors import read_posterior
 from vamana_workflow.readers.posteriors.flat import write_flat_posterior
@@ -31,6 +32,11 @@ def refused(path, message):
         ("IGWN-GWTC2p1-v2-GW190521_074359_PEDataRelease.h5", "GW190521_074359"),
         ("S190814bv_o3a_NSBH_1000.hdf5", "S190814bv"),
         ("runs190814b.hdf5", "runs190814b"),
+        ("IGWN-GWTC4p0-0f954158d_720-GW230630_234532-combined.hdf5", "GW230630_234532"),
+        ("H1L1V1-EXTRACT_POSTERIOR_150914_09H_50M_45UTC-0-1.hdf", "GW150914_095045"),
+        ("GW170608/nest/posterior_samples.dat", "GW170608"),
+        ("run7/posterior_samples.dat", "run7"),
+        ("mine.csv.gz", "mine"),
     ],
 )
 def test_event_names(file, name):
@@ -40,6 +46,14 @@ def test_event_names(file, name):
 def test_a_posterior_is_read_as_written_whatever_its_suffix(tmp_path):
     write_flat_posterior(tmp_path / "event.dat", posterior(0))
     np.testing.assert_equal(vars(read_posterior(tmp_path / "event.dat").samples), COLUMNS)
+
+
+def test_a_flat_file_records_its_prior_and_label(tmp_path):
+    prior = SamplingPrior("source_components", "source_frame", 0.9, "uniform_aligned", "Planck18")
+    write_flat_posterior(path := tmp_path / "event.h5", posterior(0), prior, label="C01:Mixed")
+    assert (read_posterior(path).prior, read_posterior(path).label) == (prior, "C01:Mixed")
+    with refused(write_columns(path, COLUMNS, prior_masses="source_components"), "prior_distance"):
+        read_posterior(path)
 
 
 @pytest.mark.parametrize(
@@ -52,8 +66,8 @@ def test_a_posterior_is_read_as_written_whatever_its_suffix(tmp_path):
         ({"mass_2": np.ones((200, 2))}, "not a column of numbers"),
         ({"mass_2": np.full(400, b"30")}, "not a column of numbers"),
         ({"luminosity_distance": COLUMNS["luminosity_distance"] / 1000}, "in Mpc"),
-        ({"spin_1z": None, "spin_2z": None}, "has no spin_1z or spin_2z"),
-        ({"spin_2z": np.zeros(400)}, "spin_2z is zero in every sample"),
+        ({"spin_1z": None, "spin_2z": None}, "has no spins: spin_1z and spin_2z"),
+        ({"spin_2z": np.zeros(400)}, "has no spins: spin_2z is"),
         ({name: np.zeros(0) for name in COLUMNS}, "has 0 rows"),
         (dict.fromkeys(COLUMNS) | {"strain": np.ones(3)}, "unknown layout: its root holds strain"),
     ],
@@ -80,7 +94,7 @@ def test_files_of_the_wrong_kind(tmp_path):
         read_posterior(path)
     for content, message in [
         (event.read_bytes()[:-1000], "truncated"),
-        (b"<html>Not found</html>", "not an HDF5 file"),
+        (b"<html>Not found</html>", "is a web page"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
     ]:
         path.write_bytes(content)

@@ -29,6 +29,6 @@ def check(
 ) -> None:
     """Validate a study's inputs, and show what would run."""
     with reporting():
-        from vamana_workflow.checking import format_check
+        from vamana_workflow.check_text import format_check
 
         typer.echo(format_check(workflow.check_study(study), form))

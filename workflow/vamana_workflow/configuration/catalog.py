@@ -11,7 +11,7 @@ from pydantic import (
 )
 
 from vamana_core.cosmology import named_cosmology
-from vamana_core.sampling_prior import DistancePrior, MassPrior, SpinPrior
+from vamana_core.sampling_prior import DistancePrior, MassPrior, SamplingPrior, SpinPrior
 from vamana_workflow.configuration.fields import (
     Integer,
     Names,
@@ -37,6 +37,10 @@ class SamplingPriorSettings(Table):
     max_spin: Annotated[Positive, Field(le=1)] = 1.0
     spins: Annotated[SpinPrior, choice(SpinPrior)] = "isotropic"
     cosmology: Annotated[str, AfterValidator(lambda name: named_cosmology(name).name)] | None = None
+
+    def sampling_prior(self) -> SamplingPrior:
+        """The prior that these settings describe."""
+        return SamplingPrior(**self.model_dump())
 
 
 class EventOverride(Table):

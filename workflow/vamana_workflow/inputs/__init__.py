@@ -1,6 +1,6 @@
 """Reads every file that a study names, into the arrays that its fits use."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 
 from vamana_core.cosmology import Cosmology, named_cosmology
 from vamana_core.dataset import Event
@@ -8,7 +8,8 @@ from vamana_core.detection.campaign import Campaign
 from vamana_core.points import Points
 from vamana_core.sampling_prior import SamplingPrior
 from vamana_workflow.configuration import Study
-from vamana_workflow.inputs.events import read_events
+from vamana_workflow.inputs.choosing import Choice
+from vamana_workflow.inputs.events import Origin, read_events
 from vamana_workflow.inputs.selection import read_selection
 
 __all__ = ["Inputs", "read_inputs", "read_selection"]
@@ -27,7 +28,12 @@ class Inputs:
     selection
         Found injections, or the campaign that will find them; None without selection effects.
     sources
-        SHA-256 by path, relative to the study file. For a store it is that of the injections read.
+        SHA-256 by path, relative to the study file. For a store it is that of the injections read,
+        and for a posterior file over 10 MB "samples:" and that of the samples read.
+    origins
+        Each event's file, label and source of its prior. Exact observations have none.
+    choice
+        The events that were left out, and the false-alarm rates of the others.
     """
 
     cosmology: Cosmology
@@ -35,6 +41,17 @@ class Inputs:
     priors: dict[str, SamplingPrior]
     selection: Points | Campaign | None
     sources: dict[str, str]
+    origins: dict[str, Origin] = field(default_factory=dict)
+    choice: Choice = field(default_factory=Choice)
+
+    def description(self, name: str) -> dict[str, str | float]:
+        """An event's sampling prior, origin and false-alarm rate, as far as the study has them."""
+        prior = asdict(self.priors[name]) if self.priors else {}
+        return {
+            **{f"prior_{key}": value or "" for key, value in prior.items()},
+            **(asdict(self.origins[name]) if self.origins else {}),
+            **({"far": self.choice.far[name]} if self.choice.far else {}),
+        }
 
 
 def read_inputs(study: Study) -> Inputs:
@@ -45,7 +62,15 @@ def read_inputs(study: Study) -> Inputs:
     InputError
         Naming the file, the cause and the remedy.
     """
-    events, priors, sources = read_events(study)
+    catalog = read_events(study)
     selection, selection_sources = read_selection(study)
     cosmology = named_cosmology(study.cosmology)
-    return Inputs(cosmology, events, priors, selection, sources | selection_sources)
+    return Inputs(
+        cosmology,
+        catalog.events,
+        catalog.priors,
+        selection,
+        catalog.sources | selection_sources,
+        catalog.origins,
+        catalog.choice,
+    )

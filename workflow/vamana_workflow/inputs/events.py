@@ -2,92 +2,113 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+import warnings
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from vamana_core.cosmology import named_cosmology
 from vamana_core.dataset import Event
 from vamana_core.errors import InputError
+from vamana_core.points import component_masses
 from vamana_core.sampling_prior import PosteriorSamples, SamplingPrior, weigh_samples
 from vamana_workflow.configuration import Study
-from vamana_workflow.configuration.catalog import SamplingPriorSettings
-from vamana_workflow.readers.event_files import (
-    Fingerprint,
-    event_name,
-    find_event_files,
-    refuse_repeats,
-)
-from vamana_workflow.readers.files import file_hash, naming, suggestion
+from vamana_workflow.configuration.catalog import EventOverride
+from vamana_workflow.inputs.choosing import Choice, choose_events, listed_keys
+from vamana_workflow.readers.event_files import Fingerprint, find_event_files, refuse_repeats
+from vamana_workflow.readers.event_names import event_key, event_name
+from vamana_workflow.readers.files import file_hash, naming
 from vamana_workflow.readers.observations import read_observations
-from vamana_workflow.readers.posteriors import read_posterior
+from vamana_workflow.readers.posteriors import Posterior, read_posterior
 
-__all__ = ["read_events"]
+__all__ = ["Catalog", "Origin", "read_events"]
 
 _MAX_TOTAL_SAMPLES = 50_000_000
 # Released samples overshoot their nominal spin limit now and then; more shows a wrong prior.
 _MAX_SHARE_OUTSIDE_PRIOR = 0.01
+# A release's files add up to tens of GB, of which the samples read are a hundredth.
+_MAX_BYTES_HASHED = 10**7
+_DECLARED, _OVERRIDDEN = "declared", "overridden"
 
 
-def _named_events(key: str, wanted: Iterable[str], names: Iterable[str]) -> list[str]:
-    """The events' own spelling of the names that a key lists."""
-    spelling = {name.casefold(): name for name in names}
-    for name in wanted:
-        if name.casefold() not in spelling:
-            raise InputError(
-                f"catalog.{key} names {name!r}, but no file holds such an event. "
-                + suggestion(name, spelling.values())
-            )
-    return [spelling[name.casefold()] for name in wanted]
+@dataclass(frozen=True)
+class Origin:
+    """Where an event's samples and their prior come from. The label is empty if it has none."""
+
+    file: str
+    label: str
+    prior_origin: str
 
 
-def _chosen_events(study: Study) -> dict[str, tuple[Path, SamplingPriorSettings | None]]:
-    """The file and the declared prior of each event to use, sorted by name."""
+class Catalog(NamedTuple):
+    """A study's events, and what `Inputs` tells of them."""
+
+    events: tuple[Event, ...]
+    choice: Choice
+    sources: dict[str, str]
+    priors: dict[str, SamplingPrior]
+    origins: dict[str, Origin]
+
+
+def _chosen_files(study: Study) -> tuple[dict[str, tuple[Path, EventOverride]], Choice]:
+    """The file and the overrides of each event to use, sorted by name."""
     catalog = study.catalog
-    files = sorted((event_name(path), path) for path in find_event_files(catalog.events or ()))
+    paths = find_event_files(catalog.events or (), ignoring=[study.path, catalog.far_table])
+    files = sorted((event_name(path), path) for path in paths)
     names = [name for name, _ in files]
+    choice = choose_events(study, names)
     with naming(study.path):
-        kept = set(names)
-        if catalog.include is not None:
-            kept = set(_named_events("include", catalog.include, names))
-        kept -= set(_named_events("exclude", catalog.exclude, names))
-        if not kept:
-            raise InputError("catalog.include or exclude leaves no event. Keep at least one.")
-        overridden = _named_events("overrides", catalog.overrides, names)
-        if len(set(overridden)) < len(overridden):
+        keys = listed_keys("overrides", catalog.overrides, names)
+        if len(set(keys)) < len(keys):
             raise InputError("catalog.overrides names an event twice. Keep one table for each.")
-        priors = {
-            name: o.prior for name, o in zip(overridden, catalog.overrides.values(), strict=True)
-        }
-        chosen: dict[str, tuple[Path, SamplingPriorSettings | None]] = {}
+        overrides = dict(zip(keys, catalog.overrides.values(), strict=True))
+        chosen = {}
+        seen: dict[str, Path] = {}
         for name, path in files:
-            if name in chosen:
+            if name in choice.left_out:
+                continue
+            if (key := event_key(name)) in seen:
                 raise InputError(
-                    f"{name} is given twice, by {chosen[name][0]} and {path}. "
+                    f"{name} is given twice, by {seen[key]} and {path}. "
                     "Narrow catalog.events to one file for each event."
                 )
-            if name in kept:
-                chosen[name] = path, priors.get(name, catalog.prior)
-    return chosen
+            seen[key] = path
+            chosen[name] = path, overrides.get(key, EventOverride())
+    return chosen, choice
 
 
 def _sampling_prior(
-    declared: SamplingPriorSettings | None, samples: PosteriorSamples
-) -> SamplingPrior:
-    if declared is None:
+    name: str, posterior: Posterior, override: EventOverride, study: Study
+) -> tuple[SamplingPrior, str]:
+    """The event's own declared prior, else its file's, else the catalogue's; and which it is."""
+    record = posterior.record
+    if override.prior:
+        return override.prior.sampling_prior(), _OVERRIDDEN
+    if record.prior:
+        return record.prior, record.note
+    if record.foreign:
         raise InputError(
-            "does not record its sampling prior, which is never guessed. Declare it under "
-            '[catalog]; GWTC-1\'s is prior = { masses = "detector_components", '
-            'distance = "euclidean", max_spin = 1.0 }.'
+            f"{record.note}. Exclude {name}, or reweight its samples to a known prior and declare "
+            f"that under [catalog.overrides.{name}]."
         )
+    if study.catalog.prior:
+        return study.catalog.prior.sampling_prior(), _DECLARED
+    raise InputError(
+        f"{record.note}. A prior is never guessed: declare it under [catalog] or "
+        f'[catalog.overrides.{name}]. GWTC-1\'s is prior = {{ masses = "detector_components", '
+        'distance = "euclidean", max_spin = 0.99 }.'
+    )
+
+
+def _require_spins_within(prior: SamplingPrior, samples: PosteriorSamples) -> None:
     spin = np.maximum(abs(samples.spin_1z), abs(samples.spin_2z))
-    if (outside := np.mean(spin >= declared.max_spin)) > _MAX_SHARE_OUTSIDE_PRIOR:
+    if (outside := np.mean(spin >= prior.max_spin)) > _MAX_SHARE_OUTSIDE_PRIOR:
         raise InputError(
             f"{outside:.1%} of its samples have a spin beyond the prior's max_spin of "
-            f"{declared.max_spin:g} (up to {spin.max():.3g}). Declare their true prior."
+            f"{prior.max_spin:g} (up to {spin.max():.3g}). Declare their true prior."
         )
-    return SamplingPrior(**declared.model_dump())
 
 
 def _subset(samples: PosteriorSamples, name: str, study: Study) -> PosteriorSamples:
@@ -101,24 +122,50 @@ def _subset(samples: PosteriorSamples, name: str, study: Study) -> PosteriorSamp
     return PosteriorSamples(**{key: column[rows] for key, column in vars(samples).items()})
 
 
-def read_events(study: Study) -> tuple[tuple[Event, ...], dict[str, SamplingPrior], dict[str, str]]:
-    """The events, their sampling priors, and the hashes of their files."""
+def _source_hash(path: Path, samples: PosteriorSamples) -> str:
+    if path.stat().st_size <= _MAX_BYTES_HASHED:
+        return file_hash(path)
+    return f"samples:{hashlib.sha256(np.array([*vars(samples).values()]).data).hexdigest()}"
+
+
+def _refuse_neutron_stars(events: list[Event], study: Study) -> None:
+    limit, light = study.catalog.min_secondary_mass, []
+    for event in events:
+        _, mass_2 = component_masses(event.samples.chirp_mass_source, event.samples.mass_ratio)
+        if (median := np.median(mass_2)) < limit:
+            light.append(f"{event.name} ({median:.2f})")
+    if light:
+        raise InputError(
+            f"{study.path}: a neutron-star binary is outside the model, and the median source-"
+            f"frame m2 is below {limit:g} solar masses for {', '.join(light)}. List such events "
+            "under catalog.exclude or, if they are black holes, lower catalog.min_secondary_mass."
+        )
+
+
+def _warn_of_idle_settings(catalog: Catalog, study: Study) -> None:
+    """A setting that no event took would otherwise seem to have been applied."""
+    settings, origins = study.catalog, catalog.origins.values()
+    if settings.label and not any(origin.label for origin in origins):
+        warnings.warn("catalog.label has no effect: no file has labels.", stacklevel=2)
+    if settings.prior and not any(o.prior_origin in (_DECLARED, _OVERRIDDEN) for o in origins):
+        warnings.warn("catalog.prior has no effect: each file settles its own.", stacklevel=2)
+
+
+def _read_posteriors(study: Study) -> Catalog:
     cosmology = named_cosmology(study.cosmology)
-    if path := study.catalog.observations:
-        names, points = read_observations(path, with_redshift=study.selection.has_effects)
-        if study.selection.has_effects:
-            points = points.reweighted(cosmology.merger_volume(points.redshift))
-        rows = sorted(range(len(names)), key=names.__getitem__)
-        exact = tuple(Event(names[row], points[row : row + 1]) for row in rows)
-        return exact, {}, {study.source_name(path): file_hash(path)}
-    events, priors, fingerprints, sources = [], {}, {}, {}
+    files, choice = _chosen_files(study)
+    events, priors, origins, sources, fingerprints = [], {}, {}, {}, {}
     n_samples = 0
-    for name, (path, declared) in _chosen_events(study).items():
-        posterior = read_posterior(path)
+    for name, (path, override) in files.items():
+        label = override.label or study.catalog.label
+        posterior = read_posterior(path, label=label, cosmology=cosmology)
         samples = posterior.samples
         fingerprints[name] = Fingerprint(path, samples)
         with naming(path):
-            priors[name] = posterior.prior or _sampling_prior(declared, samples)
+            if override.label and not posterior.label:
+                raise InputError(f"has no labels. Remove label from [catalog.overrides.{name}].")
+            priors[name], prior_origin = _sampling_prior(name, posterior, override, study)
+            _require_spins_within(priors[name], samples)
             points = weigh_samples(
                 _subset(samples, name, study),
                 priors[name],
@@ -129,7 +176,30 @@ def read_events(study: Study) -> tuple[tuple[Event, ...], dict[str, SamplingPrio
                 raise InputError(
                     f"brings the samples over {_MAX_TOTAL_SAMPLES:,}. Set catalog.max_samples."
                 )
-            sources[study.source_name(path)] = file_hash(path)
+            sources[study.source_name(path)] = _source_hash(path, samples)
+        origins[name] = Origin(study.source_name(path), posterior.label or "", prior_origin)
         events.append(Event(name, points))
     refuse_repeats(fingerprints)
-    return tuple(events), priors, sources
+    _refuse_neutron_stars(events, study)
+    catalog = Catalog(tuple(events), choice, sources, priors, origins)
+    _warn_of_idle_settings(catalog, study)
+    return catalog
+
+
+def _read_exact(path: Path, study: Study) -> Catalog:
+    names, points = read_observations(path, with_redshift=study.selection.has_effects)
+    if study.selection.has_effects:
+        points = points.reweighted(named_cosmology(study.cosmology).merger_volume(points.redshift))
+    choice = choose_events(study, names)
+    rows = sorted((name, row) for row, name in enumerate(names) if name not in choice.left_out)
+    events = tuple(Event(name, points[row : row + 1]) for name, row in rows)
+    return Catalog(events, choice, {study.source_name(path): file_hash(path)}, {}, {})
+
+
+def read_events(study: Study) -> Catalog:
+    """The events that a study chooses, from files of posterior samples or a table of values."""
+    path = study.catalog.observations
+    catalog = _read_exact(path, study) if path else _read_posteriors(study)
+    if table := study.catalog.far_table:
+        catalog.sources[study.source_name(table)] = file_hash(table)
+    return catalog

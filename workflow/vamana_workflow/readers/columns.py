@@ -22,6 +22,7 @@ __all__ = [
     "SPIN",
     "Quantity",
     "read_columns",
+    "read_fields",
 ]
 
 MAX_SAMPLES = 10_000_000
@@ -57,10 +58,18 @@ POSITIVE = Quantity(_TINY, _HUGE, "positive and finite")
 NON_NEGATIVE = Quantity(0.0, _HUGE, "finite and not negative")
 
 
+def _array(column: Any) -> Any:
+    """A list from JSON as an array, in which null is NaN. Anything else stays as it is."""
+    try:
+        return np.array(column, np.float64) if isinstance(column, list | tuple) else column
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
 def read_columns(
     group: Any, quantities: Mapping[str, Quantity], *, max_rows: int
 ) -> dict[str, Array]:
-    """The named arrays of an HDF5 group or xarray dataset, as float64 of one length.
+    """The named arrays of an HDF5 group, xarray dataset or JSON object, as float64 of one length.
 
     Shapes and types are checked first, so an oversized file is refused without being read.
     """
@@ -68,6 +77,7 @@ def read_columns(
         raise InputError(
             f"has no {' or '.join(missing)}. Write it with the columns {', '.join(quantities)}."
         )
+    group = {name: _array(group[name]) for name in quantities}
     lengths = {}
     for name in quantities:
         shape = getattr(group[name], "shape", None)
@@ -84,3 +94,14 @@ def read_columns(
     for name, quantity in quantities.items():
         quantity.check(name, columns[name])
     return columns
+
+
+def read_fields(
+    table: Any, quantities: Mapping[str, Quantity], *, max_rows: int
+) -> dict[str, Array]:
+    """`read_columns` for the fields of an HDF5 dataset of records."""
+    if table.ndim != 1 or not 0 < len(table) <= max_rows:
+        raise InputError(f"has a table of {table.size:,} rows. Give one of 1 to {max_rows:,}.")
+    rows = table.fields(list(quantities))[()]
+    columns = {name: rows[name] for name in quantities}
+    return read_columns(columns, quantities, max_rows=max_rows)

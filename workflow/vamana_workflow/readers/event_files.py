@@ -1,8 +1,8 @@
-"""Which files a catalogue consists of, what their events are called, and whether any repeats."""
+"""Which files a catalogue consists of, and whether any event repeats."""
 
-import re
+import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import combinations
 from pathlib import Path
 
@@ -11,36 +11,37 @@ import numpy as np
 from vamana_core.errors import InputError
 from vamana_core.points import Array, chirp_mass
 from vamana_core.sampling_prior import PosteriorSamples
+from vamana_workflow.readers.event_names import NAME
 from vamana_workflow.readers.files import matching, naming
 from vamana_workflow.readers.posteriors import may_be_posterior
 
-__all__ = ["MAX_EVENTS", "Fingerprint", "event_name", "find_event_files", "refuse_repeats"]
+__all__ = ["MAX_EVENTS", "Fingerprint", "find_event_files", "refuse_repeats"]
 
 MAX_EVENTS = 10_000
-_NAME = re.compile(
-    r"(?<![a-z0-9])(?:GW(?P<date>\d{6})(?P<time>_\d{6})?(?!\d)|S(?P<day>\d{6})(?P<letters>[a-z]+))",
-    re.IGNORECASE,
-)
 _N_MARKS = 256
 
 
-def event_name(path: Path) -> str:
-    """The first name like GW150914, GW190521_074359 or S190814bv in a file's, or else its stem."""
-    if not (match := _NAME.search(path.name)):
-        return path.stem
-    return match[0].upper() if match["date"] else match[0].capitalize()
+def _folder_events(folder: Path, ignoring: Collection[Path | None]) -> list[Path]:
+    entries = sorted(
+        p for p in folder.iterdir() if not p.name.startswith(".") and p not in ignoring
+    )
+    wanted = {path: may_be_posterior(path) for path in entries}
+    if skipped := [path.name for path in entries if not wanted[path]]:
+        warnings.warn(f"{folder}: not read as events: {', '.join(skipped)}.", stacklevel=2)
+    return [path for path in entries if wanted[path]]
 
 
-def find_event_files(patterns: Iterable[Path]) -> list[Path]:
+def find_event_files(
+    patterns: Iterable[Path], ignoring: Collection[Path | None] = ()
+) -> list[Path]:
     """The files that the paths, folders and patterns stand for. Each must yield some."""
     files: list[Path] = []
     for pattern in patterns:
         with naming(pattern):
             before = len(files)
             for match in matching(pattern, MAX_EVENTS + 1):
-                files += (
-                    filter(may_be_posterior, sorted(match.iterdir())) if match.is_dir() else [match]
-                )
+                if match not in ignoring:
+                    files += _folder_events(match, ignoring) if match.is_dir() else [match]
                 if len(files) > MAX_EVENTS:
                     raise InputError(f"brings the files over {MAX_EVENTS:,}, the limit. Narrow it.")
             if len(files) == before:
@@ -62,7 +63,7 @@ class Fingerprint:
         )
         # The samples of least hash survive shuffling, rounding to float32 and most thinning.
         hashes = (heavier << np.uint64(32) | distance) * np.uint64(0x9E3779B97F4A7C15)
-        self.marks: list[int] = np.unique(hashes)[:_N_MARKS].tolist()
+        self.marks: list[int] = np.unique(np.sort(hashes)[: 8 * _N_MARKS])[:_N_MARKS].tolist()
         logs = np.log([chirp_mass(samples.mass_1, samples.mass_2), samples.luminosity_distance])
         self.centre: Array = np.median(logs, axis=1)
         self.width: Array = logs.std(axis=1)
@@ -84,7 +85,7 @@ def _named_in_two_styles(events: Mapping[str, Fingerprint]) -> Iterable[tuple[st
     """Look-alikes of one day. Two names of one style, such as two alerts, are two events."""
     by_day = defaultdict(list)
     for name in events:
-        if match := _NAME.fullmatch(name):
+        if match := NAME.fullmatch(name):
             by_day[match["date"] or match["day"]].append((name, match.lastgroup))
     for names in by_day.values():
         for (first, style), (second, other_style) in combinations(names, 2):

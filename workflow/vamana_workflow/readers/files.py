@@ -16,6 +16,7 @@ from vamana_core.errors import InputError
 __all__ = ["file_hash", "matching", "naming", "read_text", "require_file", "suggestion"]
 
 _GZIP_MAGIC = b"\x1f\x8b"
+_LFS_MAGIC = b"version https://git-lfs."
 _MAX_LISTED = 12
 
 
@@ -55,6 +56,9 @@ def require_file(path: Path) -> None:
         raise InputError("is not a regular file. Save its content to one.")
     if not path.stat().st_size:
         raise InputError("is empty. Save, copy or download it again.")
+    with path.open("rb") as stream:
+        if stream.read(len(_LFS_MAGIC)) == _LFS_MAGIC:
+            raise InputError("is a Git LFS pointer, not the data. Run `git lfs pull`.")
 
 
 def matching(pattern: Path, limit: int) -> list[Path]:

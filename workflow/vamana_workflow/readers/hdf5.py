@@ -11,11 +11,23 @@ from types import ModuleType
 from typing import Any
 
 import h5py
+import numpy as np
 
 from vamana_core.errors import InputError
 from vamana_workflow.readers.files import require_file
 
-__all__ = ["read_hdf5"]
+__all__ = ["read_hdf5", "text_of"]
+
+
+def text_of(value: Any) -> str:
+    """A dataset, attribute or JSON value that holds one string or number; otherwise nothing."""
+    if isinstance(value, h5py.Dataset):
+        value = value[()] if value.size == 1 else None
+    if isinstance(value, list | np.ndarray):
+        value = value[0] if len(value) == 1 else None
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return "" if value is None else str(value)
 
 
 def _known_readers() -> list[ModuleType]:
@@ -27,11 +39,8 @@ def _known_readers() -> list[ModuleType]:
 def read_hdf5(path: Path, readers: Sequence[ModuleType], *arguments: Any) -> Any:
     """What the first of these readers that recognises the file makes of it."""
     require_file(path)
-    remedy = f"Give an HDF5 file of {' or '.join(reader.DESCRIPTION for reader in readers)}."
+    remedy = f"Give an HDF5 file of: {'; '.join(reader.DESCRIPTION for reader in readers)}."
     if not h5py.is_hdf5(path):
-        with path.open("rb") as stream:
-            if stream.read(24) == b"version https://git-lfs.":
-                raise InputError("is a Git LFS pointer, not the data. Run `git lfs pull`.")
         raise InputError(f"is not an HDF5 file. {remedy}")
     try:
         # Locks fail on many cluster file systems, and nothing is written here.

@@ -21,6 +21,7 @@ _SEPARATORS = ("\t", ",", ";", "|", None)  # None is any run of white space
 _NO_CONTENT = re.compile(r"""\s*(?:#|%|//|```|[\s,;|:"'=+-]*$)""")
 _USUAL_UNIT = re.compile(r"[(\[]\s*(?:m_?sun|m☉|mpc|rad|1/yr|/yr|yr\^?-1|per year)\s*[)\]]")
 _MAY_MARK_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+")
+_BLANKS = ("", "-", "--", "na", "n/a", "nan", "none", "null")
 _SPELLINGS = str.maketrans({"−": "-", "D": "e", "d": "e", "_": "?"})  # float() takes 1_0 for 10
 
 
@@ -45,9 +46,18 @@ class TextTable:
             raise InputError(f"line {self.lines[words.index('')]} has no {name}. Fill it in.")
         return words
 
-    def numbers(self, name: str, quantity: Quantity) -> Array:
-        """A column of numbers in the range of ``quantity``."""
+    def numbers(self, name: str, quantity: Quantity, *, may_be_blank: bool = False) -> Array:
+        """A column of numbers in the range of ``quantity``. Blank cells, if allowed, are NaN."""
         cells = self.cells[name]
+        if may_be_blank:
+            rows = [row for row, cell in enumerate(cells) if cell.strip().casefold() not in _BLANKS]
+            filled = {key: tuple(column[row] for row in rows) for key, column in self.cells.items()}
+            values = np.full(len(cells), np.nan)
+            if rows:
+                values[rows] = TextTable(filled, [self.lines[r] for r in rows]).numbers(
+                    name, quantity
+                )
+            return values
         spelled = "\n".join(cells).translate(_SPELLINGS)
         if "," in spelled and self._has_decimal_commas(name):
             spelled = spelled.replace(",", ".")

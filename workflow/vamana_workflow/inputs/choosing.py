@@ -1,0 +1,101 @@
+"""Which of a catalogue's events a study uses, and why the others are left out."""
+
+import warnings
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from vamana_core.errors import InputError
+from vamana_workflow.configuration import Study
+from vamana_workflow.readers.event_names import event_key
+from vamana_workflow.readers.far_table import read_far_table
+from vamana_workflow.readers.files import naming, suggestion
+
+__all__ = ["Choice", "choose_events", "listed_keys"]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What became of the events.
+
+    Attributes
+    ----------
+    left_out
+        The reason, by the event's name.
+    far
+        The false-alarm rate per year of each event used, where a table gives them.
+    absent
+        Events of that table which pass the threshold, but which the catalogue does not hold.
+    """
+
+    left_out: dict[str, str] = field(default_factory=dict)
+    far: dict[str, float] = field(default_factory=dict)
+    absent: tuple[str, ...] = ()
+
+
+def listed_keys(setting: str, listed: Iterable[str], names: Collection[str]) -> list[str]:
+    """The `event_key` of each name that a setting lists. Each must be one of the events."""
+    known = set(map(event_key, names))
+    for name in listed:
+        if event_key(name) not in known:
+            raise InputError(
+                f"catalog.{setting} names {name!r}, but the catalogue holds no such event. "
+                + suggestion(name, names)
+            )
+    return list(map(event_key, listed))
+
+
+def _far_cut(study: Study, names: Sequence[str], left_out: dict[str, str]) -> Choice:
+    path, threshold = study.catalog.far_table, study.selection.far_threshold
+    if path is None:
+        return Choice(left_out)
+    if threshold is None:
+        raise InputError(
+            f"{study.path}: catalog.far_table needs far_threshold under [selection], which cuts "
+            "the events and the injections alike. Set it, or remove the table."
+        )
+    table = read_far_table(path)
+    with naming(path):
+        candidates = [name for name in names if name not in left_out]
+        if missing := [name for name in candidates if event_key(name) not in table]:
+            raise InputError(
+                f"gives no far for {', '.join(missing)}. Add each under that name, or exclude it."
+            )
+        far = {name: table[event_key(name)][1] for name in candidates}
+        tied = [name for name in far if far[name] == threshold]
+        if tied and study.catalog.include is None:
+            raise InputError(
+                f"gives {', '.join(tied)} a far of exactly far_threshold = {threshold:g}, and "
+                "published rates are rounded. Give more digits, or decide by include or exclude."
+            )
+        cut = {name: rate for name, rate in far.items() if rate > threshold}
+        if len(cut) == len(far):
+            raise InputError(
+                f"no event has a far below far_threshold = {threshold:g} per year; the least is "
+                f"{min(far.values()):g}. Raise the threshold."
+            )
+    if cut:
+        listed = ", ".join(f"{name} ({rate:g})" for name, rate in cut.items())
+        warnings.warn(f"far_threshold = {threshold:g} leaves out {listed}.", stacklevel=2)
+    held = set(map(event_key, names))
+    return Choice(
+        left_out | dict.fromkeys(cut, f"far above {threshold:g} per year"),
+        {name: rate for name, rate in far.items() if name not in cut},
+        tuple(
+            sorted(n for key, (n, rate) in table.items() if rate < threshold and key not in held)
+        ),
+    )
+
+
+def choose_events(study: Study, names: Sequence[str]) -> Choice:
+    """Apply ``include``, ``exclude`` and the false-alarm threshold to the catalogue's names."""
+    catalog = study.catalog
+    with naming(study.path):
+        if catalog.include is None:
+            excluded = set(listed_keys("exclude", catalog.exclude, names))
+            left_out = {name: "excluded" for name in names if event_key(name) in excluded}
+        else:
+            included = set(listed_keys("include", catalog.include, names))
+            left_out = {name: "not included" for name in names if event_key(name) not in included}
+        if left_out.keys() >= set(names):
+            raise InputError("catalog.include or exclude leaves no event. Keep at least one.")
+    return _far_cut(study, names, left_out)
