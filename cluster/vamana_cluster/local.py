@@ -2,71 +2,58 @@
 
 import logging
 import os
-import signal
+import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from multiprocessing import resource_tracker
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 import dask.config
 from dask.system import cpu_count
 from distributed import Client, LocalCluster
 
+from vamana_cluster.scheduling import http_options, interrupts_held, settings
+
 __all__ = ["allotted_cpus", "local_client"]
 
-_SETTINGS = {
-    # TLS does not cover the HTTP server, so it gets nothing to serve.
-    "distributed.scheduler.http.routes": [],
-    "distributed.worker.http.routes": [],
-    # By default a worker that is down 15 s after one of its deaths is never started again.
-    "distributed.deploy.lost-worker-timeout": "24h",
-    "distributed.scheduler.no-workers-timeout": "2 minutes",
-    "distributed.scheduler.allowed-failures": 10,
-    "distributed.worker.profile.enabled": False,
-    # Dask's eager trimming makes every large temporary array fault its pages in again.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
-}
+# SLURM's, PBS Pro's and Torque's. Not every site also confines a job to its CPUs.
+_GRANTS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NCPUS", "PBS_NUM_PPN")
 
 
 def allotted_cpus() -> int:
-    """The CPUs that this process may use, under its affinity, its cgroup and its SLURM job."""
-    granted = os.environ.get("SLURM_CPUS_PER_TASK", "")
-    return max(1, min(cpu_count(), int(granted))) if granted.isdigit() else cpu_count()
+    """The CPUs that this process may use, under its affinity, its cgroup and its batch job."""
+    grants = [os.environ.get(name, "") for name in _GRANTS]
+    with suppress(KeyError, OSError):
+        slot = Path(os.environ["_CONDOR_MACHINE_AD"]).read_text()
+        grants += re.findall(r"^Cpus = (\d+)$", slot, re.MULTILINE)
+    return max(1, min([cpu_count(), *(int(grant) for grant in grants if grant.isdigit())]))
 
 
 @contextmanager
-def _interrupts_held() -> Iterator[None]:
-    """Threads and processes started here never see Ctrl-C, and so leave it to their owner."""
-    resource_tracker.ensure_running()  # starting it later would lift the mask
-    previous = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, previous)
-
-
-@contextmanager
-def local_client(workers: int | None = None) -> Iterator[Client]:
+def local_client(workers: int | None = None, *, dashboard: int | None = None) -> Iterator[Client]:
     """A client of single-threaded worker processes, which end with the block.
 
     Everything listens on loopback only, under TLS keys that exist in memory for this cluster.
-    A worker that dies is replaced; tasks fail once there has been none for two minutes.
+    A worker that dies is replaced.
 
     Parameters
     ----------
     workers
         How many processes; by default `allotted_cpus`.
+    dashboard
+        The port of Dask's dashboard; by default there is none.
     """
+    http = http_options(dashboard)
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set(_SETTINGS))
-        with _interrupts_held():
+        stack.enter_context(dask.config.set(settings(dashboard)))
+        with interrupts_held():
             cluster = LocalCluster(
                 n_workers=allotted_cpus() if workers is None else workers,
                 threads_per_worker=1,
                 processes=True,
                 host="127.0.0.1",
                 security=True,
-                dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
+                dashboard_address=http["dashboard_address"],
+                scheduler_kwargs=http,
                 memory_limit=0,  # there are no results to spill, so a paused worker would stay so
                 silence_logs=logging.CRITICAL,  # a task's error reaches its caller
             )

@@ -64,8 +64,9 @@ def open_tree(path):
 
 
 def contents(path):
-    """A hash of every file, and every folder's name."""
+    """A hash of every file but a store's log, and every folder's name."""
     return {
         str(entry.relative_to(path)): entry.is_dir() or hashlib.sha256(entry.read_bytes()).digest()
         for entry in path.rglob("*")
+        if entry.name != "run.log"
     }

@@ -56,8 +56,8 @@ def comparable_sets(rows: list[Record]) -> list[list[Record]]:
     return list(sets.values())
 
 
-def _add_bayes_factors(rows: list[Record]) -> None:
-    """Set each row against the highest evidence among them."""
+def _add_bayes_factors(rows: list[Record], complete: bool) -> None:
+    """Set each row against the highest evidence among them, which a missing fit may exceed."""
     for row in rows:
         row.update(log_bayes_factor=math.nan, log_bayes_factor_error=math.nan, preferred=False)
     known = [row for row in rows if math.isfinite(row["log_evidence"])]
@@ -70,7 +70,7 @@ def _add_bayes_factors(rows: list[Record]) -> None:
         error = math.hypot(row["log_evidence_error"], best["log_evidence_error"])
         row["log_bayes_factor"] = row["log_evidence"] - best["log_evidence"]
         row["log_bayes_factor_error"] = 0.0 if is_best else error
-        row["preferred"] = is_best and has_rivals and not is_flagged(row)
+        row["preferred"] = is_best and has_rivals and complete and not is_flagged(row)
 
 
 def _judged(row: Record, sampler: Record, **extra: object) -> Record:
@@ -98,7 +98,8 @@ def compare(store: Store, *, all_fits: bool = False) -> xr.Dataset:
     if not rows:
         hint = ", or see earlier studies' fits with --all" if others and not all_fits else ""
         raise InputError(
-            f"{store.path} holds no finished fit of its study. Finish it with `vamana run`{hint}."
+            f"{store.path} holds no finished fit of its study. `vamana status` shows how far it "
+            f"is. Finish it with `vamana run`{hint}."
         )
     if missing:
         warnings.warn(
@@ -107,9 +108,10 @@ def compare(store: Store, *, all_fits: bool = False) -> xr.Dataset:
             stacklevel=2,
         )
     for comparable in comparable_sets(rows):
-        _add_bayes_factors(comparable)
+        _add_bayes_factors(comparable, complete=not missing)
     names = dict.fromkeys([*_FIRST_COLUMNS, *(name for row in rows for name in row)])
-    return xr.Dataset({name: ("fit", _column(rows, name)) for name in names})
+    columns = {name: ("fit", _column(rows, name)) for name in names}
+    return xr.Dataset(columns, attrs={"unfinished_fits": missing})
 
 
 def _column(rows: list[Record], name: str) -> np.ndarray:
@@ -122,7 +124,8 @@ def read_table(store: str | PathLike[str], *, all_fits: bool = False) -> xr.Data
     """A store's model comparison, over the dimension ``fit``.
 
     ``log_bayes_factor`` is against the highest evidence among the fits of the same ``dataset``
-    and ``max_variance``. That fit is ``preferred`` unless it is unconverged or variance-limited.
+    and ``max_variance``. That fit is ``preferred`` unless it is unconverged or variance-limited,
+    or the attribute ``unfinished_fits`` counts some that are left out.
 
     Parameters
     ----------

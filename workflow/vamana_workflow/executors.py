@@ -2,7 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any, Unpack
 
 from threadpoolctl import threadpool_limits
@@ -44,27 +45,32 @@ class SerialExecutor:
             return ticket, Outcome(error=error)
 
 
+def _check(where: Placement) -> None:
+    if unknown := where.keys() - Placement.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    given = [name for name, value in where.items() if value is not None and value is not False]
+    places = [name for name in given if name not in ("dashboard", "max_wait")]
+    if len(places) > 1:
+        raise InputError(f"{' and '.join(places)} each say where to run. Give only one of them.")
+    for name, value in ("workers", where.get("workers")), ("max_wait", where.get("max_wait")):
+        if value is not None and not value > 0:
+            raise InputError(f"{name} is {value:g}. Give a number above 0.")
+    if "dashboard" in given:
+        if not set(places) <= {"workers", "cluster"}:
+            raise InputError(f"With {places[0]}, no cluster is started here. Leave out dashboard.")
+        if find_spec("bokeh") is None:
+            raise InputError("The dashboard needs bokeh. Install it with `pip install bokeh`.")
+
+
 @contextmanager
 def open_executor(**where: Unpack[Placement]) -> Iterator[Executor]:
-    """This process, the caller's client, or a local cluster that starts with the first task."""
-    workers, client, serial = where.get("workers"), where.get("client"), where.get("serial", False)
-    chosen = {"workers": workers is not None, "client": client is not None, "serial": serial}
-    if sum(chosen.values()) > 1:
-        given = " and ".join(name for name in chosen if chosen[name])
-        raise InputError(f"{given} each say where to run. Give only one of them.")
-    if workers is not None and workers < 1:
-        raise InputError(f"workers is {workers}. Give 1 or more.")
-    if serial:
+    """The executor for a `Placement`. A cluster of our own starts with the first task."""
+    _check(where)
+    if where.get("serial"):
         yield SerialExecutor()
         return
 
-    from vamana_cluster import local_client
-    from vamana_workflow.dask_executor import DaskExecutor
+    from vamana_workflow.connecting import open_dask_executor
 
-    with ExitStack() as stack:
-        executor = DaskExecutor(lambda: client or stack.enter_context(local_client(workers)))
-        try:
-            yield executor
-        finally:
-            if client is not None:  # a cluster of our own ends here, with all that it holds
-                executor.withdraw()
+    with open_dask_executor(where) as executor:
+        yield executor

@@ -12,10 +12,23 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from vamana_core.errors import InputError
+from vamana_workflow.failures import PlacementError, StoreError
 
-__all__ = ["Executor", "Job", "Outcome", "Task", "blamed", "blaming", "in_lanes", "run_job"]
+__all__ = [
+    "Executor",
+    "Job",
+    "Outcome",
+    "Task",
+    "blamed",
+    "blaming",
+    "in_lanes",
+    "run_job",
+    "when_needed",
+]
 
 Result = TypeVar("Result")
+
+_BACKLOG = 4  # tasks for each worker, below which another of the deferred jobs starts
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +50,8 @@ class Task:
 
 
 Job: TypeAlias = Generator[Sequence["Task | Job[Any]"], list[Any], Result]
+
+_ROOM = Task(print, ())  # never run: `run_job` answers it when the workers have room
 
 
 @dataclass(frozen=True)
@@ -82,6 +97,8 @@ class _Frame:
 def run_job(job: Job[Result], executor: Executor) -> Result:
     """Run a job, and all that it yields, to its end."""
     ready = deque([_Frame(job, None)])
+    deferred: deque[tuple[_Frame, int]] = deque()
+    submitted = 0
 
     def deliver(ticket: tuple[_Frame, int], outcome: Outcome) -> None:
         frame, slot = ticket
@@ -92,7 +109,11 @@ def run_job(job: Job[Result], executor: Executor) -> Result:
 
     while True:
         while not ready:
-            deliver(*executor.next_finished())
+            if deferred and submitted <= _BACKLOG * (executor.width() - 1):
+                deliver(deferred.popleft(), Outcome())
+            else:
+                deliver(*executor.next_finished())
+                submitted -= 1
         frame = ready.popleft()
         try:
             steps = frame.resume()
@@ -101,7 +122,7 @@ def run_job(job: Job[Result], executor: Executor) -> Result:
                 return stop.value
             deliver(frame.parent, Outcome(stop.value))
         except Exception as error:
-            if frame.parent is None:
+            if frame.parent is None or isinstance(error, StoreError):
                 raise
             deliver(frame.parent, Outcome(error=error))
         else:
@@ -109,10 +130,19 @@ def run_job(job: Job[Result], executor: Executor) -> Result:
             if not steps:
                 ready.append(frame)
             for slot, step in enumerate(steps):
-                if isinstance(step, Task):
+                if step is _ROOM:
+                    deferred.append((frame, slot))
+                elif isinstance(step, Task):
                     executor.submit(step, (frame, slot))
+                    submitted += 1
                 else:
                     ready.append(_Frame(step, (frame, slot)))
+
+
+def when_needed(job: Job[Result]) -> Job[Result]:
+    """Start a job only once the workers, however many there are by then, run short of tasks."""
+    yield [_ROOM]
+    return (yield from job)
 
 
 def in_lanes(jobs: Sequence[Job[Result]], lanes: int) -> Job[list[Result]]:
@@ -133,6 +163,8 @@ def blaming(subject: object) -> Iterator[None]:
     """Name the subject in any complaint about input. A full disk or a lost worker is not one."""
     try:
         yield
+    except PlacementError:
+        raise
     except InputError as error:
         raise InputError(f"{subject}: {error}") from None
 

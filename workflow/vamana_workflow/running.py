@@ -1,14 +1,18 @@
 """Running a study."""
 
+import warnings
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
 import xarray as xr
 
+from vamana_core.errors import InputError
 from vamana_workflow.comparison import compare
 from vamana_workflow.configuration import load_study
 from vamana_workflow.executors import open_executor
+from vamana_workflow.failures import FitsFailed
 from vamana_workflow.graph.fitting import run_fits, survey_fits
 from vamana_workflow.graph.planning import plan_study
 from vamana_workflow.identity import content_hash
@@ -18,7 +22,7 @@ from vamana_workflow.placement import Placement
 from vamana_workflow.progress import open_progress
 from vamana_workflow.saved_inputs import save_inputs
 from vamana_workflow.store import open_for_writing
-from vamana_workflow.store.layout import save_data
+from vamana_workflow.store.layout import save_data, save_fit_names
 
 __all__ = ["run_study"]
 
@@ -38,11 +42,10 @@ def run_study(
         The study file.
     output
         Its store: a new path, an empty folder, or the store of an earlier run.
-    workers, client, serial
-        At most one of: a number of local worker processes (by default the CPUs allotted); a Dask
-        client, which is left open; or plain calls in this process. The results are the same.
     progress
         Whether to show progress on standard error.
+    **where
+        Where the tasks run; see `Placement`. By default, a local worker for each allotted CPU.
 
     Returns
     -------
@@ -53,6 +56,10 @@ def run_study(
     ------
     InputError
         Before any sampling, with ``output`` left as it was.
+    FitsFailed
+        If some fits failed, after the others have finished.
+    RunError
+        If the cluster or the disk gave out. The same call resumes.
     """
     study = load_study(Path(study_path))
     inputs = read_inputs(study)
@@ -65,11 +72,18 @@ def run_study(
             plan = run_job(plan_study(study, inputs, store, display), executor)
             surveys = run_job(survey_fits(plan.fits, store, display), executor)
         store.provisional = False
+        save_fit_names(store, {fit.group: str(fit) for fit in reversed(plan.fits)})
         save_inputs(store, study, inputs, plan)
         for workspace in {fit.workspace for fit in plan.fits} - {fit.workspace for fit in surveys}:
             store.remove(workspace)  # a kill just after a fit's commit leaves its segments
         if surveys:
-            run_job(run_fits(surveys, store, display, workers=executor.width()), executor)
+            store.remove("comparison")  # it is out of date from the first commit on
+            try:
+                run_job(run_fits(surveys, store, display, workers=executor.width()), executor)
+            except FitsFailed as failure:
+                with suppress(InputError), warnings.catch_warnings(action="ignore"):
+                    failure.table = compare(store)
+                raise
         table = compare(store)
         columns = {name: column.values.tolist() for name, column in table.items()}
         save_data(store, "comparison", table, content_hash(columns))

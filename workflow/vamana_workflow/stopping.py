@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-__all__ = ["chains_stop", "evidence_stops", "is_converged", "is_finished"]
+__all__ = ["chains_stop", "describe_row", "evidence_stops", "is_converged", "is_finished"]
 
 Values = Mapping[str, Any]
 
@@ -45,3 +45,13 @@ def is_finished(row: Values, sampler: Values) -> bool:
         and chains_stop(row, sampler)
         and (not sampler["evidence"] or evidence_stops(row, sampler))
     )
+
+
+def describe_row(row: Values) -> str:
+    """How far a fit has come, in a line."""
+    parts = []
+    if "ess" in row:
+        parts.append(f"ESS {row['ess']:.0f}, R-hat {row['r_hat']:.3f}")
+    if "log_evidence" in row:
+        parts.append(f"ln Z {row['log_evidence']:.2f} ± {row['log_evidence_error']:.2f}")
+    return ", ".join(parts) or "starting"

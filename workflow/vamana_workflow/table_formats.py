@@ -199,4 +199,7 @@ def format_table(table: xr.Dataset, form: str = "text") -> str:
             title = f"Dataset {part[0]['dataset']}, max_variance {part[0]['max_variance']:g}:"
             blocks.append(f"% {title}" if form == "latex" else title)
         blocks.append("\n".join(render(part)))
+    if missing := table.attrs.get("unfinished_fits"):
+        note = f"Unfinished fits left out: {missing}. Until they finish, no fit is preferred."
+        blocks.append(f"% {note}" if form == "latex" else note)
     return "\n\n".join(blocks)

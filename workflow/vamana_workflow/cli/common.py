@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import logging
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from vamana_core.errors import InputError
+from vamana_workflow.failures import FitsFailed, RunError, Terminated
 from vamana_workflow.placement import Placement
 
 __all__ = [
@@ -26,6 +28,7 @@ __all__ = [
     "reporting",
 ]
 
+_FAILED = 1
 _BAD_INPUT = 2
 NOT_CONVERGED = 3
 _INTERRUPTED = 130
@@ -85,10 +88,11 @@ def placed(command: Callable[..., None]) -> Callable[..., None]:
 
 @contextmanager
 def reporting(if_interrupted: str = "") -> Iterator[None]:
-    """Turn bad input, warnings and Ctrl-C into plain messages on standard error."""
+    """Turn bad input, warnings, signals and failed runs into plain messages on standard error."""
 
     def show(message: Warning | str, *_: object, **__: object) -> None:
         typer.echo(f"Warning: {message}", err=True)
+        logging.getLogger("vamana.warnings").debug("warning: %s", message)  # for the store's log
 
     try:
         with warnings.catch_warnings():
@@ -97,6 +101,13 @@ def reporting(if_interrupted: str = "") -> Iterator[None]:
     except InputError as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(_BAD_INPUT) from None
+    except RunError as error:
+        resumes = "" if isinstance(error, FitsFailed) else if_interrupted
+        typer.echo(f"Error: {error} {resumes}".rstrip(), err=True)
+        raise typer.Exit(_FAILED) from None
+    except Terminated:
+        typer.echo(f"Terminated. {if_interrupted}".rstrip(), err=True)
+        raise
     except KeyboardInterrupt:
         typer.echo(f"Interrupted. {if_interrupted}".rstrip(), err=True)
         raise typer.Exit(_INTERRUPTED) from None

@@ -1,5 +1,9 @@
 """The commands that compute a study."""
 
+import shlex
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
 import vamana_workflow as workflow
@@ -8,12 +12,11 @@ from vamana_workflow.cli.common import (
     Output,
     Placement,
     Quiet,
-    Serial,
     Study,
-    Workers,
     placed,
     reporting,
 )
+from vamana_workflow.failures import FitsFailed
 
 __all__ = ["app"]
 
@@ -25,21 +28,46 @@ app = typer.Typer()
 def run(study: Study, output: Output, where: Placement, quiet: Quiet = False) -> None:
     """Run or resume a study, and print its model comparison."""
     with reporting("The same command resumes."):
-        table = workflow.run_study(study, output, progress=not quiet, **where)
+        try:
+            table = workflow.run_study(study, output, progress=not quiet, **where)
+        except FitsFailed as failure:
+            _report_failure(failure, study, output)
+            if where["serial"] and failure.__cause__:
+                raise failure.__cause__ from None  # uncaught, for a debugger to stop at
+            raise typer.Exit(1) from None
     typer.echo(workflow.format_table(table))
     if not table["converged"].all():
         raise typer.Exit(NOT_CONVERGED)
 
 
+def _report_failure(failure: FitsFailed, study: Path, output: Path) -> None:
+    from vamana_workflow.store.log import LOG_FILE
+
+    if failure.table is not None:
+        typer.echo(workflow.format_table(failure.table))
+    replay = shlex.join(["vamana", "run", str(study), "--output", str(output), "--serial"])
+    typer.echo(
+        f"Error: {failure}\nThe tracebacks are in {output / LOG_FILE}. This replays only what "
+        f"failed, from its last segment:\n  {replay}",
+        err=True,
+    )
+
+
 @app.command()
-def inject(
-    study: Study,
-    output: Output,
-    workers: Workers = None,
-    serial: Serial = False,
-    quiet: Quiet = False,
-) -> None:
+@placed
+def inject(study: Study, output: Output, where: Placement, quiet: Quiet = False) -> None:
     """Run or resume a study's injection campaign alone."""
     with reporting("The same command resumes."):
-        found = workflow.inject(study, output, workers=workers, serial=serial, progress=not quiet)
+        found = workflow.inject(study, output, progress=not quiet, **where)
     typer.echo(f"{found.sizes['injection']:,} found injections are in {output / 'injections'}.")
+
+
+@app.command()
+def profile(
+    system: Annotated[str, typer.Argument(metavar="SYSTEM", help="slurm, htcondor or pbs.")],
+) -> None:
+    """Print a commented profile, to edit and pass to --cluster."""
+    from vamana_workflow.profiles import example_profile
+
+    with reporting():
+        typer.echo(example_profile(system), nl=False)

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from vamana_core.sampling.chains import advance_chain, retain
 from vamana_core.sampling.convergence import MAX_R_HAT, judge_chains
 from vamana_workflow.fits import Fit
+from vamana_workflow.graph.checkpoints import Workspace
 from vamana_workflow.jobs import Job
 from vamana_workflow.stopping import chains_stop
-from vamana_workflow.store import Record, WritableStore
+from vamana_workflow.store import Record
 
 __all__ = ["run_chains"]
 
@@ -18,7 +19,7 @@ def run_chains(
     fit: Fit,
     survey: Record,
     earlier: Sequence[Record],
-    store: WritableStore,
+    workspace: Workspace,
     report: Callable[[Record], None],
 ) -> Job[tuple[list[Record], Record]]:
     """Advance all chains a segment at a time, and judge them after each.
@@ -37,7 +38,7 @@ def run_chains(
     """
 
     def name(index: int) -> str:
-        return f"{fit.workspace}/chain-{index}"
+        return f"chain-{index}"
 
     def advance(index: int, budgets: list[int]) -> Job[Record]:
         chain = chains[index]
@@ -47,11 +48,11 @@ def run_chains(
             ((state, new),) = yield [task]
             draws = retain(chain["draws"], new, state)
             chain = {"state": state, "draws": draws, "budgets": budgets[: done + 1]}
-            store.save_record(name(index), chain)
+            workspace.save(name(index), chain)
         return chain
 
     chains = [
-        store.load_record(name(index)) or (earlier[index] if index < len(earlier) else _UNSTARTED)
+        workspace.load(name(index)) or (earlier[index] if index < len(earlier) else _UNSTARTED)
         for index in range(max(fit.settings.chains, len(earlier)))
     ]
     # A chain that is behind (interrupted, damaged or new) repeats the leader's segments under the

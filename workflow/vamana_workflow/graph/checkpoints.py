@@ -1,9 +1,26 @@
 """Steps whose results are committed, so that a later run need not repeat them."""
 
+from dataclasses import dataclass
+
 from vamana_workflow.jobs import Job, Task
 from vamana_workflow.store import Record, WritableStore
 
-__all__ = ["remembered"]
+__all__ = ["Workspace", "remembered"]
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """The records of an unfinished fit. With no store, nothing is kept."""
+
+    store: WritableStore | None
+    group: str
+
+    def load(self, name: str) -> Record | None:
+        return self.store.load_record(f"{self.group}/{name}") if self.store else None
+
+    def save(self, name: str, record: Record) -> None:
+        if self.store:
+            self.store.save_record(f"{self.group}/{name}", record)
 
 
 def remembered(store: WritableStore | None, name: str, task: Task) -> Job[Record]:

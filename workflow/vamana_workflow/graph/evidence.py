@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from vamana_core.sampling.evidence import N_STREAMS, advance_stream, judge_evidence, plan_evidence
 from vamana_workflow.fits import Fit
+from vamana_workflow.graph.checkpoints import Workspace
 from vamana_workflow.jobs import Job, Task
 from vamana_workflow.stopping import evidence_stops
-from vamana_workflow.store import Record, WritableStore
+from vamana_workflow.store import Record
 
 __all__ = ["run_evidence"]
 
@@ -15,7 +16,7 @@ def run_evidence(
     fit: Fit,
     survey: Record,
     earlier: Record | None,
-    store: WritableStore,
+    workspace: Workspace,
     report: Callable[[Record], None],
 ) -> Job[Record | None]:
     """Advance all streams of replicates a segment at a time, and judge them after each.
@@ -35,31 +36,30 @@ def run_evidence(
     """
     if not fit.settings.evidence:
         return earlier
-    plan_name = f"{fit.workspace}/plan"
-    plan = store.load_record(plan_name) or (earlier["plan"] if earlier else None)
+    plan = workspace.load("plan") or (earlier["plan"] if earlier else None)
     if plan is None:
         (plan,) = yield [fit.task(plan_evidence, survey, fit.seed("plan"))]
-        store.save_record(plan_name, plan)
+        workspace.save("plan", plan)
     while True:
-        evidence, next_plan = yield from _follow_plan(fit, plan, earlier, store, report)
+        evidence, next_plan = yield from _follow_plan(fit, plan, earlier, workspace, report)
         if next_plan is None:
             return evidence
         plan = next_plan
-        store.save_record(plan_name, plan)
+        workspace.save("plan", plan)
 
 
 def _follow_plan(
     fit: Fit,
     plan: Record,
     earlier: Record | None,
-    store: WritableStore,
+    workspace: Workspace,
     report: Callable[[Record], None],
 ) -> Job[tuple[Record, Record | None]]:
     """Run rounds until the evidence stops, or until the judge asks for another plan."""
     stage = plan["stage"]
 
     def name(index: int) -> str:
-        return f"{fit.workspace}/stream-{stage}-{index}"
+        return f"stream-{stage}-{index}"
 
     def advance(index: int, rounds: int) -> Job[Record]:
         stream = streams[index]
@@ -67,13 +67,13 @@ def _follow_plan(
             seed = fit.seed("stream", stage, index)
             (state,) = yield [fit.task(advance_stream, plan, stream["state"], seed)]
             stream = {"state": state, "rounds": done + 1}
-            store.save_record(name(index), stream)
+            workspace.save(name(index), stream)
         return stream
 
     streams: list[Record] = [{"state": None, "rounds": 0}] * N_STREAMS
     if earlier and earlier["plan"]["stage"] == stage:
         streams = earlier["streams"]
-    streams = [store.load_record(name(index)) or stream for index, stream in enumerate(streams)]
+    streams = [workspace.load(name(index)) or stream for index, stream in enumerate(streams)]
     rounds = max(1, *(stream["rounds"] for stream in streams))
     while True:
         streams = yield [advance(index, rounds) for index in range(N_STREAMS)]

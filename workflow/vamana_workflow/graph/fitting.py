@@ -1,72 +1,131 @@
 """The driver that takes any list of fits from their surveys to their stored groups."""
 
+import logging
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
+import xarray as xr
+
+from vamana_core.errors import InputError
 from vamana_core.sampling.survey import survey_prior
 from vamana_core.summaries.fit import chains_of, summarise_fit
+from vamana_workflow.failures import FitsFailed, StoreError, cause_of
 from vamana_workflow.fits import Fit
 from vamana_workflow.graph.chains import run_chains
+from vamana_workflow.graph.checkpoints import Workspace, remembered
 from vamana_workflow.graph.evidence import run_evidence
 from vamana_workflow.graph.planning import check_constraints
-from vamana_workflow.jobs import Job, blamed, in_lanes
+from vamana_workflow.jobs import Job, blaming, when_needed
 from vamana_workflow.progress import Progress
-from vamana_workflow.stopping import is_converged, is_finished
+from vamana_workflow.stopping import describe_row, is_converged, is_finished
 from vamana_workflow.store import Record, WritableStore
-from vamana_workflow.store.layout import load_checkpoint, load_row, save_fit
+from vamana_workflow.store.layout import (
+    STATUS,
+    load_checkpoint,
+    load_row,
+    load_states,
+    save_fit,
+)
 
-__all__ = ["run_fits", "survey_fits"]
+__all__ = ["FinishedFit", "run_fits", "survey_fits"]
 
+_log = logging.getLogger("vamana.fits")
 _SHARES = ("r_eff_share", "r_eff_share_error", "variance_share", "variance_share_error")
 
 
+@dataclass(frozen=True)
+class FinishedFit:
+    """A fit's numbers and, where there is no store to hold them, its groups."""
+
+    row: Record
+    groups: dict[str, xr.Dataset] | None
+
+
 def survey_fits(
-    fits: Sequence[Fit], store: WritableStore, progress: Progress
+    fits: Sequence[Fit], store: WritableStore | None, progress: Progress
 ) -> Job[dict[Fit, Record]]:
     """Survey the prior of each fit that needs work, which is the last check of the input.
 
-    Nothing is written. Of fits that differ only in their labels, the first stands for all.
+    Of fits that differ only in their labels, the first stands for all. A survey that fails for
+    another cause than bad input is left for `run_fits` to report.
     """
     pending: dict[str, Fit] = {}
     for fit in fits:
-        row = load_row(store, fit.group)
-        if row is None or not is_finished(row, fit.settings.model_dump()):
+        row = store and load_row(store, fit.group)
+        if not row or not is_finished(row, fit.settings.model_dump()):
             pending.setdefault(fit.identity, fit)
     if not pending:
         return {}
     progress.update("priors", "surveying (a machine's first run also compiles the sampler)")
-    yield from check_constraints(list(pending.values()))
-    surveys = yield [
-        blamed(fit.entry, fit.task(survey_prior, fit.seed("survey"))) for fit in pending.values()
-    ]
+    known = {fit: _earlier_survey(fit, store) for fit in pending.values()}
+    new = [fit for fit, survey in known.items() if survey is None]
+    yield [_check_constraint(fit) for fit in new]
+    surveys = dict(zip(new, (yield [_survey(fit, store) for fit in new]), strict=True))
     progress.finish("priors", f"surveyed; {len(pending)} of {len(fits)} fits to run")
-    return dict(zip(pending.values(), surveys, strict=True))
+    return {fit: survey or surveys[fit] for fit, survey in known.items()}
+
+
+def _earlier_survey(fit: Fit, store: WritableStore | None) -> Record | None:
+    states = (store and load_states(store, fit.group)) or {}
+    return states.get("survey") or Workspace(store, fit.workspace).load("survey")
+
+
+def _check_constraint(fit: Fit) -> Job[None]:
+    try:
+        yield from check_constraints([fit])
+    except InputError:
+        raise
+    except Exception:
+        return  # the survey starts with the same check, and so meets the same error
+
+
+def _survey(fit: Fit, store: WritableStore | None) -> Job[Record]:
+    task = fit.task(survey_prior, fit.seed("survey"))
+    try:
+        with blaming(fit.entry):
+            return (yield from remembered(store, f"{fit.workspace}/survey", task))
+    except (InputError, StoreError):
+        raise
+    except Exception as error:
+        return {"error": error}
 
 
 def run_fits(
-    surveys: dict[Fit, Record], store: WritableStore, progress: Progress, *, workers: int
-) -> Job[None]:
-    """Run surveyed fits, with as many in flight as keep this many workers busy."""
-    finished = 0
+    surveys: dict[Fit, Record],
+    store: WritableStore | None,
+    progress: Progress,
+    *,
+    workers: int = 1,
+) -> Job[dict[Fit, FinishedFit]]:
+    """Run surveyed fits: ``workers`` of them at once, and more whenever tasks run short.
 
-    def counted(fit: Fit) -> Job[None]:
-        nonlocal finished
-        yield from _run_fit(fit, surveys[fit], store, progress)
-        finished += 1
-        progress.update("fits", f"{finished} of {len(surveys)} done", finished / len(surveys))
+    Raises
+    ------
+    FitsFailed
+        If any fit fails, once all the others have finished.
+    """
+    finished: dict[Fit, FinishedFit] = {}
+    errors: dict[Fit, Exception] = {}
 
-    # Every fit has at least two tasks out at a time, except while it is being judged.
-    yield from in_lanes([counted(fit) for fit in surveys], lanes=workers + (workers > 1))
-    progress.finish("fits", "all done")
+    def attempt(fit: Fit) -> Job[None]:
+        try:
+            finished[fit] = yield from _run_fit(fit, surveys[fit], store, progress)
+        except StoreError:
+            raise
+        except Exception as error:
+            errors[fit] = error
+            progress.finish(str(fit), f"FAILED: {cause_of(error)}")
+            _log.debug("%s: the traceback", fit, exc_info=error)
+            Workspace(store, fit.workspace).save(STATUS, {"error": cause_of(error)})
+        ended = len(finished) + len(errors)
+        progress.update("fits", f"{len(finished)} of {len(surveys)} done", ended / len(surveys))
 
-
-def _describe(row: Record) -> str:
-    parts = []
-    if "ess" in row:
-        parts.append(f"ESS {row['ess']:.0f}, R-hat {row['r_hat']:.3f}")
-    if "log_evidence" in row:
-        parts.append(f"ln Z {row['log_evidence']:.2f} ± {row['log_evidence_error']:.2f}")
-    return ", ".join(parts) or "starting"
+    jobs = [attempt(fit) for fit in surveys]
+    yield [*jobs[:workers], *map(when_needed, jobs[workers:])]
+    progress.finish("fits", f"{len(errors)} of {len(surveys)} failed" if errors else "all done")
+    if failed := [fit for fit in surveys if fit in errors]:
+        raise FitsFailed({fit: errors[fit] for fit in failed}) from errors[failed[0]]
+    return {fit: finished[fit] for fit in surveys}
 
 
 def _share_done(row: Record, fit: Fit) -> float:
@@ -78,24 +137,32 @@ def _share_done(row: Record, fit: Fit) -> float:
     return sum(min(share, 0.99) for share in shares if share > 0) / len(shares)
 
 
-def _run_fit(fit: Fit, survey: Record, store: WritableStore, progress: Progress) -> Job[None]:
+def _run_fit(
+    fit: Fit, survey: Record, store: WritableStore | None, progress: Progress
+) -> Job[FinishedFit]:
     """Start, resume or extend one fit, and commit its group."""
+    if "error" in survey:
+        raise survey["error"]
+    workspace = Workspace(store, fit.workspace)
     live: Record = {}
 
     def report(part: Record) -> None:
         live.update(part)
-        progress.update(str(fit), _describe(live), _share_done(live, fit))
+        workspace.save(STATUS, live)
+        progress.update(str(fit), describe_row(live), _share_done(live, fit))
 
+    live.update(workspace.load(STATUS) or {})
+    live.pop("error", None)
     report({})
     earlier_chains, earlier_evidence = [], None
-    if (stored := load_checkpoint(store, fit.group)) is not None:
+    if store and (stored := load_checkpoint(store, fit.group)) is not None:
         groups, checkpoint = stored
         pairs = zip(checkpoint["chains"], chains_of(groups), strict=True)
         earlier_chains = [chain | {"draws": draws} for chain, draws in pairs]
         earlier_evidence = checkpoint["evidence"]
     (chains, chains_row), evidence = yield [
-        run_chains(fit, survey, earlier_chains, store, report),
-        run_evidence(fit, survey, earlier_evidence, store, report),
+        run_chains(fit, survey, earlier_chains, workspace, report),
+        run_evidence(fit, survey, earlier_evidence, workspace, report),
     ]
     ((groups, summary),) = yield [fit.task(summarise_fit, [chain["draws"] for chain in chains])]
 
@@ -112,14 +179,17 @@ def _run_fit(fit: Fit, survey: Record, store: WritableStore, progress: Progress)
         **chains_row,
         **(evidence["row"] if evidence else {}),
     }
-    save_fit(
-        store,
-        fit.group,
-        groups,
-        replicates=evidence["replicates"] if evidence else None,
-        description={"row": row, "sampler": sampler, "model": asdict(fit.model)},
-        checkpoint={"chains": [chain | {"draws": None} for chain in chains], "evidence": evidence},
-    )
-    store.remove(fit.workspace)
+    if store:
+        states = [chain | {"draws": None} for chain in chains]
+        save_fit(
+            store,
+            fit.group,
+            groups,
+            replicates=evidence["replicates"] if evidence else None,
+            description={"row": row, "sampler": sampler, "model": asdict(fit.model)},
+            checkpoint={"chains": states, "evidence": evidence, "survey": survey},
+        )
+        store.remove(fit.workspace)
     warning = "" if is_converged(row, sampler) else ", NOT CONVERGED"
-    progress.finish(str(fit), _describe(live) + warning)
+    progress.finish(str(fit), describe_row(row) + warning)
+    return FinishedFit(row, None if store else groups)

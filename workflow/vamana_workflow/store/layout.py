@@ -3,6 +3,7 @@
 import json
 import platform
 from collections.abc import Mapping, Sequence
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -14,16 +15,25 @@ from vamana_workflow.store.records import Record
 from vamana_workflow.store.tree import Store, WritableStore
 
 __all__ = [
+    "STATUS",
     "load_checkpoint",
     "load_description",
+    "load_fit_names",
     "load_row",
+    "load_states",
+    "load_status",
     "load_study_entries",
     "save_data",
     "save_fit",
+    "save_fit_names",
     "save_study",
 ]
 
+STATUS = "status"
+"""The record in an unfinished fit's workspace that has its latest numbers, or its ``error``."""
+
 _CHECKPOINT = "checkpoint"
+_NAMES = "work/names"
 _PACKAGES = ("vamana-dask", "numpy", "scipy", "numba", "astropy", "lalsuite", "xarray", "zarr")
 
 
@@ -32,6 +42,7 @@ def _as_attributes(values: Mapping[str, Any]) -> dict[str, str]:
     return {key: json.dumps(value, default=np.generic.item) for key, value in values.items()}
 
 
+@cache
 def _provenance() -> Record:
     """What must stay the same for results to stay the same to the last bit."""
     from llvmlite.binding import get_host_cpu_name
@@ -102,8 +113,29 @@ def load_row(store: Store, group: str) -> Record | None:
     return description and description["row"]
 
 
+def load_states(store: Store, group: str) -> Record | None:
+    """The states from which a stored fit can be extended."""
+    return store.load_record(group, f"{_CHECKPOINT}/states")
+
+
+def load_status(store: Store, group: str) -> Record | None:
+    """The `STATUS` of a fit that has started and not finished."""
+    return store.load_record(f"work/{group.removeprefix('fits/')}/{STATUS}")
+
+
+def save_fit_names(store: WritableStore, names: dict[str, str]) -> None:
+    """Keep what each group's fit is called, for those that have no row yet."""
+    if load_fit_names(store) != names:
+        store.save_record(_NAMES, names)
+
+
+def load_fit_names(store: Store) -> dict[str, str]:
+    """What `save_fit_names` kept."""
+    return store.load_record(_NAMES) or {}
+
+
 def load_checkpoint(store: Store, group: str) -> tuple[dict[str, xr.Dataset], Record] | None:
     """A stored fit's groups, and the states that go with them."""
     groups = store.load_group(group)
-    checkpoint = store.load_record(group, f"{_CHECKPOINT}/states")
+    checkpoint = load_states(store, group)
     return None if groups is None or checkpoint is None else (groups, checkpoint)

@@ -1,21 +1,23 @@
 """A Zarr directory whose nodes are committed whole, by one writer."""
 
-import fcntl
 import json
+import logging
 import os
 import shutil
 import uuid
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 from urllib.parse import quote, unquote
 
 import xarray as xr
 
 from vamana_core.errors import InputError
+from vamana_workflow.failures import StoreError
 from vamana_workflow.store.checksums import METADATA, intact_attributes, seal
+from vamana_workflow.store.locking import lock
+from vamana_workflow.store.log import LOG_NODE, keeping_log
 from vamana_workflow.store.records import COMPRESSOR, Record, read_record, write_record
 
 __all__ = ["FORMAT_VERSION", "Store", "WritableStore", "open_for_writing"]
@@ -25,6 +27,8 @@ _FORMAT = "vamana-dask"
 # An empty array. Zarr never lists an array's folder, so what a kill leaves there harms no reader.
 _STAGING = "work/staging"
 _REPLACED = "replaced-"
+_FOLDERS = ("campaigns", "fits", "references", "work")
+_log = logging.getLogger("vamana.store")
 
 
 def _group_metadata(**attributes: object) -> str:
@@ -61,7 +65,12 @@ class Store:
 
     def load_record(self, name: str, member: str = "") -> Record | None:
         """A committed record, or one that is a member of a committed group."""
-        return None if self.attributes(name) is None else read_record(self._locate(name) / member)
+        try:
+            return (
+                None if self.attributes(name) is None else read_record(self._locate(name) / member)
+            )
+        except FileNotFoundError:  # a running writer has just removed it
+            return None
 
     def load_group(self, name: str) -> dict[str, xr.Dataset] | None:
         """A committed group's children, in memory."""
@@ -84,12 +93,28 @@ class WritableStore(Store):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self._added: list[Path] = []
+        self._damaged: set[str] = set()
         self.provisional = True
         """While this holds, bad input takes back all that was added."""
-        staging = path / _STAGING
-        if not (staging / METADATA).exists():
-            self._make_groups(staging.parent)
-            write_record(staging, staging.name, {})
+        with self._writing():
+            self._tidy()
+
+    def attributes(self, name: str) -> dict[str, Any] | None:
+        attributes = super().attributes(name)
+        if attributes is None and name not in self._damaged and (self.path / name).exists():
+            self._damaged.add(name)
+            _log.info("store: %s is damaged, and will be computed again", name)
+        return attributes
+
+    def _tidy(self) -> None:
+        """Put right what a kill or a full disk left, and the metadata that no checksum covers."""
+        path, staging = self.path, self.path / _STAGING
+        staging.parent.mkdir(exist_ok=True)
+        for folder in [path / name for name in _FOLDERS if (path / name).exists()]:
+            _mend(folder / METADATA, _group_metadata())
+        for empty in (staging, path / LOG_NODE):
+            if not (empty / METADATA).exists():
+                write_record(empty, empty.name, {})
         for left in [entry for entry in staging.iterdir() if entry.is_dir()]:
             home = path / unquote(left.name.removeprefix(_REPLACED))
             if left.name.startswith(_REPLACED) and not home.exists() and home.parent.exists():
@@ -122,7 +147,8 @@ class WritableStore(Store):
 
     def remove(self, name: str) -> None:
         """Remove a node, if it is there, at one stroke."""
-        self._discard(self.path / name)
+        with self._writing():
+            self._discard(self.path / name)
 
     def take_back(self) -> None:
         """Remove the nodes that this writer added."""
@@ -132,28 +158,42 @@ class WritableStore(Store):
     @contextmanager
     def _committing(self, name: str) -> Iterator[Path]:
         staged, home = self._fresh_path(), self.path / name
-        yield staged
-        seal(staged)
-        self._make_groups(home.parent)
-        if home.exists():
-            home.rename(self._set_aside(name))
-        else:
-            self._added.append(home)
-        staged.rename(home)
-        self._discard(self._set_aside(name))
+        with self._writing():
+            try:
+                yield staged
+                seal(staged)
+            except OSError:
+                shutil.rmtree(staged, ignore_errors=True)  # which leaves room for the log to say so
+                raise
+            self._make_groups(home.parent)
+            if home.exists():
+                home.rename(self._set_aside(name))
+            elif self.provisional:
+                self._added.append(home)
+            staged.rename(home)
+            self._discard(self._set_aside(name))
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StoreError(
+                f"{self.path} cannot be written: {error.strerror or error}. Free some space or "
+                "quota, or move the store."
+            ) from None
 
     def _make_groups(self, folder: Path) -> None:
         if (folder / METADATA).exists():
             return
         self._make_groups(folder.parent)
-        if (self.path / _STAGING).exists() and not folder.exists():
-            staged = self._fresh_path()
-            staged.mkdir()
-            (staged / METADATA).write_text(_group_metadata())
-            self._added.append(staged.rename(folder))
-        else:
-            folder.mkdir(exist_ok=True)
-            (folder / METADATA).write_text(_group_metadata())
+        if folder.exists():
+            _mend(folder / METADATA, _group_metadata())
+            return
+        staged = self._fresh_path()
+        staged.mkdir()
+        (staged / METADATA).write_text(_group_metadata())
+        self._added.append(staged.rename(folder))
 
     def _discard(self, path: Path) -> None:
         if path.exists():
@@ -163,25 +203,15 @@ class WritableStore(Store):
         return self.path / _STAGING / uuid.uuid4().hex
 
 
+def _mend(file: Path, text: str) -> None:
+    if not file.exists() or file.read_bytes() != text.encode():
+        file.write_text(text)
+
+
 def _portable(dataset: xr.Dataset) -> xr.Dataset:
     """The same values, with text of variable length: Zarr 3 specifies no other kind."""
     text = {name: item for name, item in dataset.variables.items() if item.dtype.kind == "U"}
     return dataset.assign({name: item.astype(object) for name, item in text.items()})
-
-
-def _lock(root: IO[str], path: Path) -> None:
-    """Take a lock that ends with this process, however that ends."""
-    try:
-        fcntl.flock(root, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise InputError(
-            f"{path} is being written by another run. Wait for it, or give another --output."
-        ) from None
-    except OSError as error:
-        warnings.warn(
-            f"{path} cannot be locked ({error.strerror}). Start only one run on it at a time.",
-            stacklevel=1,
-        )
 
 
 def _is_vacant(path: Path) -> bool:
@@ -190,6 +220,17 @@ def _is_vacant(path: Path) -> bool:
         path.is_dir()
         and all(entry.name == METADATA and not entry.stat().st_size for entry in path.iterdir())
     )
+
+
+def _begin(root: int, path: Path) -> None:
+    try:
+        os.write(root, _group_metadata(format=_FORMAT, format_version=FORMAT_VERSION).encode())
+    except OSError as error:
+        raise _unwritable(path, error) from None
+
+
+def _unwritable(path: Path, error: OSError) -> InputError:
+    return InputError(f"{path} cannot be written: {error.strerror}. Give another --output.")
 
 
 @contextmanager
@@ -210,25 +251,24 @@ def open_for_writing(path: Path) -> Iterator[WritableStore]:
         path.mkdir(parents=True, exist_ok=True)
         root = (path / METADATA).open("a")
     except OSError as error:
-        raise InputError(
-            f"{path} cannot be written: {error.strerror}. Give another --output."
-        ) from None
+        raise _unwritable(path, error) from None
     with root:
-        _lock(root, path)
+        lock(root, path)
         is_new = not os.fstat(root.fileno()).st_size
         if is_new:
-            root.write(_group_metadata(format=_FORMAT, format_version=FORMAT_VERSION))
-            root.flush()
+            _begin(root.fileno(), path)
         store = WritableStore(path)
-        try:
-            yield store
-        except InputError:
-            if store.provisional:
-                store.take_back()
-                if is_new:
-                    shutil.rmtree((path / _STAGING).parent)
-                    (path / METADATA).unlink()
-                    with suppress(OSError):  # another run may have moved into a parent
-                        for folder in made:
-                            folder.rmdir()
-            raise
+        with keeping_log(path) as unsay:
+            try:
+                yield store
+            except InputError:
+                if store.provisional:
+                    store.take_back()
+                    unsay()
+                    if is_new:
+                        shutil.rmtree((path / _STAGING).parent)
+                        (path / METADATA).unlink()
+                        with suppress(OSError):  # another run may have moved into a parent
+                            for folder in made:
+                                folder.rmdir()
+                raise
