@@ -15,7 +15,7 @@ import numpy as np
 from scipy.integrate import cumulative_trapezoid
 from scipy.special import log_ndtr, ndtri_exp, wrightomega
 
-from vamana_core.detection.antenna import Orientations
+from vamana_core.detection.antenna import Orientations, projection
 from vamana_core.detection.campaign import Campaign, SnrTable, snr_at_one_gpc
 from vamana_core.detection.conditions import MAX_NOISE
 from vamana_core.points import Array, Points, component_masses
@@ -33,8 +33,9 @@ _WIDTHS = np.array([4.0, 3.0, 1.2])  # of the mass coordinate, ln q and χ_eff, 
 
 _FACE_ON_TILT = 3.0  # proposals have a density ∝ exp(this·|cos ι|), much as S³ has
 _MAX_REPEATS = 0.02  # the share of samples that may repeat another
-_PROPOSALS_PER_SAMPLE = 4
-_BATCH_LIMITS = (4096, 2**17)
+_PROPOSALS_PER_SAMPLE = 3
+_SHARE_TRIED = 0.3  # of the proposals, at most
+_BATCH_LIMITS = (3072, 2**17)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,8 +102,18 @@ class Measurement:
         isotropic = Orientations.isotropic(rng, len(binaries))
         growth = 1 + np.expm1(_FACE_ON_TILT) * isotropic.cos_inclination
         tilted = replace(isotropic, cos_inclination=np.log(growth) / _FACE_ON_TILT)
-        unit_snr = snr_at_one_gpc(campaign, table, binaries, tilted, epoch)
-        return binaries.reweighted(unit_snr**3 / (loudness[epoch] * growth)), unit_snr
+        binaries = binaries.reweighted(1 / (loudness[epoch] * growth))
+
+        # Most would get a low weight. Drop those at random before their costly SNR, and weigh the
+        # survivors up to match.
+        inspiral = np.r_[table.moments[:, -1] - table.moments[:, -2], 0.0]  # ∝ SNR² of each curve
+        power = inspiral[table.curves.astype(np.intp)][epoch] * projection(table.response, tilted)
+        guess = binaries.weight * power.sum(1) ** 1.5
+        chance = np.minimum(guess * (_SHARE_TRIED * len(guess) / (guess.sum() or 1)), 1)
+        rows = np.flatnonzero(rng.random(len(chance)) < chance)
+        binaries = binaries[rows]
+        unit_snr = snr_at_one_gpc(campaign, table, binaries, tilted[rows], epoch[rows])
+        return binaries.reweighted(unit_snr**3 / chance[rows]), unit_snr
 
     def _draw_optimal_snr(self, rng: np.random.Generator, size: int) -> Array:
         snr = np.geomspace(self.observed_snr - MAX_NOISE, self.observed_snr + MAX_NOISE + 1, 1024)

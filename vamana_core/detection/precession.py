@@ -144,7 +144,7 @@ def bounding_shapes(mass_ratio: Array, spin_1z: Array, spin_2z: Array) -> Array:
             spins = (share * room[0], 0.0, first, share * room[1], 0.0, second)
             binary = [mass_1, mass_2, *spins, GPC, _ANY_INCLINATION, _ANY_PHASE, _ANY_FREQUENCY]
             waves = {mode: _polarisations(frequency, binary, choices[mode]) for mode in choices}
-            bounds.append(sum(_loudest(m, waves) for m in _MODES))
+            bounds.append(np.sum([_loudest(m, waves) for m in _MODES], axis=0))
         return np.max(bounds, axis=0)
 
     return shapes_of(amplitude, mass_ratio, spin_1z, spin_2z)
@@ -200,7 +200,5 @@ def _loudest(m: int, waves: dict[tuple[int, int], tuple[Array, Array]]) -> Array
     circular = [(abs(p + 1j * c), abs(p - 1j * c)) for p, c in (waves[mode] for mode in _MODES[m])]
     right, left = np.power(circular[0], 1 / _HANDEDNESS_POWERS[m])
     cosine = (right - left) / np.where(right + left > 0, right + left, 1)
-    return sum(
-        (first + second) / 2 / _MAJOR_AXES[mode](cosine)
-        for mode, (first, second) in zip(_MODES[m], circular, strict=True)
-    )
+    axes = np.array([_MAJOR_AXES[mode](cosine) for mode in _MODES[m]])
+    return (np.mean(circular, axis=1) / axes).sum(0)
