@@ -39,6 +39,8 @@ def read(folder, text):
         CLEAN.replace(",", "\t").replace("\n", "\t\n"),
         "# " + CLEAN.replace(",", "   "),
         CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace("1412.5", '"1,412.5"'),
+        CLEAN.replace(",", ";").replace(".", ",").replace("1412", "1.412"),
         CLEAN.replace(",", " , ").upper().replace("_", " ").replace("-", "−"),
         re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN).replace('"a"', '"a, b"'),
         "Samples of mass_1 and mass_2,,\n\n" + HEADER + ",,,,,\n# a comment\n" + "\n".join(ROWS),
@@ -47,7 +49,7 @@ def read(folder, text):
         HEADER + ROWS[0] + HEADER + ROWS[1].rstrip(),
         re.sub(r"(?m)^(.+)$", r"| \1 |", HEADER + "--,--\n" + "".join(ROWS)).replace(",", " | "),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_a_table_as_people_save_it(tmp_path, text):
     assert [list(column) for column in vars(read(tmp_path, text).samples).values()] == EXPECTED
@@ -61,6 +63,7 @@ def test_a_table_as_people_save_it(tmp_path, text):
         (CLEAN.replace("1412.5", '"1,412"'), "line 2 has '1,412' for luminosity_distance"),
         (CLEAN.replace("29.75", ""), "line 3 has '' for mass_2"),
         (CLEAN.replace("29.75", "nan"), "mass_2 is nan on line 3"),
+        (CLEAN.replace("35.5", "#N/A"), "line 2 has '#N/A' for mass_1"),
         (CLEAN + "Total,1,1,0,0,c", "line 4 has 'Total' for mass_1"),
         (CLEAN.replace("mass_2", "other"), "has no column mass_2"),
         (CLEAN.replace("distance", "distance (Gpc)"), "has no column luminosity_distance"),
@@ -75,7 +78,7 @@ def test_a_table_as_people_save_it(tmp_path, text):
         (HEADER, "has a header but no rows"),
         ("".join(ROWS), "has no header line"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_mistakes(tmp_path, text, message):
     with pytest.raises(InputError, match=re.escape(f"event.csv: {message}")):

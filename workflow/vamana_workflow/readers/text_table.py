@@ -18,9 +18,14 @@ __all__ = ["TextTable", "parse_table", "read_table"]
 
 _MAX_TITLE_LINES = 200
 _SEPARATORS = ("\t", ",", ";", "|", None)  # None is any run of white space
-_NO_CONTENT = re.compile(r"""\s*(?:#|%|//|```|[\s,;|:"'=+-]*$)""")
+# A row that starts with a spreadsheet's error, such as #N/A or #DIV/0!, is no comment.
+_NO_CONTENT = re.compile(r"""\s*(?:#(?!N/A|[A-Z/0]+[!?])|%|//|```|[\s,;|:"'=+-]*$)""")
 _USUAL_UNIT = re.compile(r"[(\[]\s*(?:m_?sun|m☉|mpc|rad|1/yr|/yr|yr\^?-1|per year)\s*[)\]]")
 _MAY_MARK_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+")
+# Only a decimal mark of the other kind shows that a point or a comma marks thousands.
+_GROUPED = re.compile(
+    r"(?m)^ *[+-]?[1-9]\d{0,2}(?:(?:,\d{3})+(?=\.\d)|(?:\.\d{3})+(?=,\d)|(?:[ \xa0\u202f]\d{3})+\b)"
+)
 _BLANKS = ("", "-", "--", "na", "n/a", "nan", "none", "null")
 _SPELLINGS = str.maketrans({"−": "-", "D": "e", "d": "e", "_": "?"})  # float() takes 1_0 for 10
 
@@ -42,8 +47,9 @@ class TextTable:
     def words(self, name: str) -> list[str]:
         """A column of text that has no empty cell."""
         words = [cell.strip() for cell in self.cells[name]]
-        if "" in words:
-            raise InputError(f"line {self.lines[words.index('')]} has no {name}. Fill it in.")
+        for word, line in zip(words, self.lines, strict=True):
+            if not word or re.search(r"[\x00-\x1f\x7f]", word):
+                raise InputError(f"line {line} has {word[:40]!r} for {name}. Give it plain text.")
         return words
 
     def numbers(self, name: str, quantity: Quantity, *, may_be_blank: bool = False) -> Array:
@@ -59,7 +65,8 @@ class TextTable:
                 )
             return values
         spelled = "\n".join(cells).translate(_SPELLINGS)
-        if "," in spelled and self._has_decimal_commas(name):
+        spelled = _GROUPED.sub(lambda digits: re.sub(r"[^\d+-]", "", digits[0]), spelled)
+        if "," in spelled and "." not in spelled and self._has_decimal_commas():
             spelled = spelled.replace(",", ".")
         values = np.empty(len(cells))
         try:
@@ -73,9 +80,9 @@ class TextTable:
         quantity.check(name, values, self.lines)
         return values
 
-    def _has_decimal_commas(self, name: str) -> bool:
-        """Whether the column has no point, and the table a comma that cannot mark thousands."""
-        return not any("." in cell for cell in self.cells[name]) and any(
+    def _has_decimal_commas(self) -> bool:
+        """Whether the table has a comma that cannot mark thousands."""
+        return any(
             re.fullmatch(r"\W?\d*,\d+(?:[eE].*)?", cell) and not _MAY_MARK_THOUSANDS.fullmatch(cell)
             for column in self.cells.values()
             for cell in map(str.strip, column)
