@@ -1,0 +1,286 @@
+"""One fit, or an average of fits, and the labelled summaries that it gives."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+import xarray as xr
+
+from vamana_core.dataset import Dataset
+from vamana_core.distributions import power_law_pdf
+from vamana_core.errors import InputError
+from vamana_core.points import Array
+from vamana_core.reference import Reference
+from vamana_core.summaries import marginals, reweighting
+from vamana_core.summaries.models import population_of
+from vamana_core.summaries.peaks import find_peaks
+from vamana_core.summaries.population import MASSES, Pooled, Population, Ranges
+from vamana_core.summaries.response import Curve, Response, respond
+
+__all__ = ["CURVE_DRAWS", "Chains", "Posterior"]
+
+CURVE_DRAWS = 1000
+"""The draws behind a band. Its 5% and 95% edges are then good to about 2% of its width."""
+
+_FEW_DRAWS = 200  # those of them that are evaluated at every sample and injection
+_RATE_DRAWS = 20_000
+_MIN_WINDOW = 1.02
+Labelled = TypeVar("Labelled", xr.Dataset, xr.DataArray)
+
+
+@dataclass(frozen=True, eq=False)
+class Chains:
+    """A stored fit's groups, read when first needed."""
+
+    group: str
+    read: Callable[[str], xr.Dataset]
+
+    @cached_property
+    def posterior(self) -> xr.Dataset:
+        """Its parameters over (chain, draw)."""
+        return self.read("posterior")
+
+    @cached_property
+    def sample_stats(self) -> xr.Dataset:
+        """Its likelihoods and their accuracy over (chain, draw)."""
+        return self.read("sample_stats")
+
+    def __len__(self) -> int:
+        return self.posterior.sizes["chain"] * self.posterior.sizes["draw"]
+
+    def spread(self, group: xr.Dataset, count: int) -> xr.Dataset:
+        """So many evenly spread draws of one of its groups, over ``draw`` alone."""
+        chosen = ((np.arange(count) + 0.5) * len(self) / count).astype(int)
+        chain, draw = (xr.Variable("kept", i) for i in np.divmod(chosen, group.sizes["draw"]))
+        return group.drop_vars(["chain", "draw"]).isel(chain=chain, draw=draw).rename(kept="draw")
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """A population's posterior, from `Results.fit` or `Results.average`.
+
+    Every result has the attributes ``fit``, which names it, and ``marks``, which is empty unless
+    the fit is not converged or is variance-limited. Quantities are ``chirp_mass_source``,
+    ``mass_1_source``, ``mass_2_source``, ``mass_ratio``, ``aligned_spin`` and ``chi_eff``. A
+    ``where`` gives ranges of any of them, such as ``{"chirp_mass_source": (20, 40)}``.
+    """
+
+    name: str
+    marks: tuple[str, ...]
+    parts: tuple[tuple[Chains, float], ...]
+    reference: Reference
+    dataset: Dataset
+    is_prior: bool = False
+
+    @property
+    def has_rate(self) -> bool:
+        """False without selection effects, and for a prior."""
+        return self.dataset.injections is not None and not self.is_prior
+
+    def parameters(self, draws: int = CURVE_DRAWS) -> list[xr.Dataset]:
+        """At most so many draws of the parameters, shared out among the fits by their weights."""
+        shares = np.cumsum([0, *(weight for _, weight in self.parts)])
+        wanted = np.diff(np.round(shares * draws))
+        # A short chain lowers the total, so that no draw is repeated.
+        scale = min(1, *(len(c) / n for (c, _), n in zip(self.parts, wanted, strict=True) if n))
+        spans = pairwise(np.round(shares * round(draws * scale)).astype(int))
+        return [
+            chains.spread(chains.posterior, end - start).assign_coords(draw=np.arange(start, end))
+            for (chains, _), (start, end) in zip(self.parts, spans, strict=True)
+            if end > start
+        ]
+
+    def draws(self, draws: int = CURVE_DRAWS) -> tuple[Population, Array | None]:
+        """The same draws as a population, and each one's rate at z = 0."""
+        parts = self.parameters(draws)
+        rate = np.concatenate([part["rate"] for part in parts]) if self.has_rate else None
+        return Pooled([population_of(part) for part in parts]), rate
+
+    def distribution(
+        self,
+        quantity: str,
+        *,
+        where: Ranges | None = None,
+        redshift: float = 0.0,
+        grid: Sequence[float] | Array | None = None,
+        draws: int = CURVE_DRAWS,
+    ) -> xr.Dataset:
+        """The distribution of a quantity among the mergers at one redshift.
+
+        Returns
+        -------
+        xarray.Dataset
+            ``density``, which integrates to one, and ``rate``, which is dR/d(quantity), over
+            (draw, quantity); ``density_band`` and ``rate_band`` over (quantile, quantity). A mass
+            has the attribute ``covered``: beyond that range the curve is extrapolation.
+        """
+        _check_redshift(redshift)
+        nodes = self._grid(quantity) if grid is None else np.asarray(grid, float)
+        curves = marginals.distribution(
+            *self.draws(draws), quantity, nodes, where=where or {}, redshift=redshift
+        )
+        if (coverage := self.dataset.coverage) and not self.is_prior:
+            masses = coverage.chirp_mass, coverage.mass_1, coverage.mass_2
+            covered = dict(zip(MASSES, masses, strict=True))
+            covered["mass_ratio"] = coverage.min_mass_ratio, 1.0
+            if quantity in covered:
+                curves.attrs["covered"] = list(covered[quantity])
+        return self._labelled(curves, where)
+
+    def rate(self, *, where: Ranges | None = None, redshift: float = 0.0) -> xr.Dataset:
+        """The merger ``rate`` within any ranges over ``draw``, and its ``rate_band``."""
+        return self.rate_evolution(where=where, grid=[redshift], draws=_RATE_DRAWS).squeeze(
+            "redshift"
+        )
+
+    def rate_evolution(
+        self,
+        *,
+        where: Ranges | None = None,
+        grid: Sequence[float] | Array | None = None,
+        draws: int = CURVE_DRAWS,
+    ) -> xr.Dataset:
+        """R(z) over (draw, redshift), and its band; by default as far as injections were found."""
+        population, rate = self.draws(draws)
+        if rate is None or self.dataset.injections is None:
+            cause = "samples its prior" if self.is_prior else "has no selection effects"
+            raise InputError(f"{self.name} {cause}, so it has no merger rate. Ask for a density.")
+        farthest = float(self.dataset.injections.redshift.max())
+        nodes = np.linspace(0, farthest, 41) if grid is None else np.asarray(grid, float)
+        _check_redshift(nodes.min())
+        curves = marginals.rate_evolution(population, rate, nodes, where or {})
+        return self._labelled(curves.assign_attrs(covered=[0.0, farthest]), where)
+
+    def trend(self, quantity: str) -> xr.Dataset:
+        """A quantity against chirp mass: its ``mean``, ``mean_band`` and ``spread``."""
+        population, grid = self._few, self._grid(quantity)
+        return self._labelled(marginals.trend(population, quantity, grid, self.reference))
+
+    def reference_curve(self) -> xr.DataArray:
+        """The chirp-mass density of the featureless reference population."""
+        grid = np.geomspace(self.reference.chirp_mass_low, self.reference.chirp_mass_high, 100)
+        return xr.DataArray(marginals.reference_pdf(self.reference, grid), {MASSES[0]: grid})
+
+    def reference_distance(self, power: float = 2, draws: int = CURVE_DRAWS) -> xr.DataArray:
+        """L_p = ∫ |p − p_ref|^p dMc for each draw."""
+        values = marginals.reference_distance(self.draws(draws)[0], self.reference, power)
+        return self._labelled(xr.DataArray(values, dims="draw", attrs={"power": power}))
+
+    def reweighted_events(self, samples: int = 1000) -> xr.Dataset:
+        """Each event's samples with the population as their prior, over (event, sample)."""
+        rng = np.random.default_rng(1)
+        return self._labelled(
+            reweighting.reweighted_events(self.dataset, self._tally, samples, rng)
+        )
+
+    def events_by_draw(self) -> xr.Dataset:
+        """One sample of each event under each of some of the `parameters`, over (draw, event)."""
+        numbers = np.concatenate([part["draw"] for part in self._few_parameters])
+        events = reweighting.events_by_draw(self.dataset, self._tally)
+        return self._labelled(events.assign_coords(draw=numbers))
+
+    def predictive_checks(self) -> dict[str, xr.Dataset]:
+        """By quantity, the catalogue against those that the fit predicts, with a ``p_value``."""
+        population, rng = self._few, np.random.default_rng(2)
+        checks = reweighting.predictive_checks(
+            population, self.dataset, self._tally, self.reference, rng
+        )
+        return {quantity: self._labelled(check) for quantity, check in checks.items()}
+
+    def peaks(
+        self,
+        *,
+        windows: Sequence[tuple[float, float]] | None = None,
+        power_law: tuple[float, float, float] | None = None,
+        simpler: "Posterior | None" = None,
+    ) -> xr.Dataset:
+        """The peaks of the chirp-mass distribution over ``peak``, with positions and scores.
+
+        Parameters
+        ----------
+        windows
+            The chirp masses that each peak spans; by default they are searched for.
+        power_law
+            The ends and the slope α of the Mc^(−α) behind ``score_parametric``; by default the
+            reference's.
+        simpler
+            A fit with fewer components, for ``score_simpler``.
+        """
+        grid = self._response.grid
+        for low, high in windows or ():
+            if not (grid[0] <= low and low * _MIN_WINDOW <= high <= grid[-1]):
+                raise InputError(
+                    f"the window {low:g} to {high:g} must span at least 2% within the chirp masses "
+                    f"{grid[0]:.3g} to {grid[-1]:.3g}. Give low, then high."
+                )
+        parametric: Curve = partial(marginals.reference_pdf, self.reference)
+        if power_law is not None:
+            low, high, slope = power_law
+            if not (0 < low < high < np.inf and abs(slope) <= 50):
+                raise InputError(
+                    f"the power law {low:g}, {high:g}, {slope:g} is none. Give its lower end above "
+                    "zero, its upper end, and a slope within ±50."
+                )
+            parametric = partial(power_law_pdf, slope=slope, low=low, high=high)
+        rivals = {"parametric": parametric}
+        if simpler is not None:
+            rivals["simpler"] = partial(_mean_density, simpler.draws()[0])
+        found = find_peaks(
+            self.draws()[0],
+            self.dataset,
+            self._response,
+            self.reference,
+            windows=windows,
+            rivals=rivals,
+        )
+        return self._labelled(found.assign_attrs({"simpler": simpler.title} if simpler else {}))
+
+    @property
+    def title(self) -> str:
+        """Its name with its marks."""
+        return f"{self.name} ({', '.join(self.marks)})" if self.marks else self.name
+
+    def _grid(self, quantity: str) -> Array:
+        return marginals.default_grid(self._few, quantity, self.reference)
+
+    @cached_property
+    def _few_parameters(self) -> list[xr.Dataset]:
+        parts = self.parameters()
+        step = -(-sum(part.sizes["draw"] for part in parts) // _FEW_DRAWS)
+        thinned = (part.isel(draw=part["draw"].to_numpy() % step == 0) for part in parts)
+        return [part for part in thinned if part.sizes["draw"]]
+
+    @cached_property
+    def _few(self) -> Population:
+        return Pooled([population_of(part) for part in self._few_parameters])
+
+    @cached_property
+    def _tally(self) -> reweighting.Tally:
+        if self.is_prior:
+            raise InputError(
+                f"{self.name} samples its prior, so it says nothing of the events. Run the study "
+                "without prior_only."
+            )
+        return reweighting.tally(self._few, self.dataset, np.random.default_rng(0))
+
+    @cached_property
+    def _response(self) -> Response:
+        curve = partial(_mean_density, self._few)
+        return respond(self.dataset, self._tally.terms, curve, self.reference)
+
+    def _labelled(self, result: Labelled, where: Ranges | None = None) -> Labelled:
+        ranges = ", ".join(f"{a:g} < {name} < {b:g}" for name, (a, b) in (where or {}).items())
+        labels = {"fit": self.name, "marks": ", ".join(self.marks)}
+        return result.assign_attrs(labels | ({"where": ranges} if ranges else {}))
+
+
+def _mean_density(population: Population, chirp_mass: Array) -> Array:
+    return population.marginal(MASSES[0], chirp_mass, {}, 0).mean(0)
+
+
+def _check_redshift(redshift: float) -> None:
+    if not 0 <= redshift < np.inf:
+        raise InputError(f"the redshift is {redshift:g}. Give zero or more.")

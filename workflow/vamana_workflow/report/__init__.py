@@ -1,0 +1,1 @@
+"""Figures and the page. They see labelled xarray objects only, whatever the model."""

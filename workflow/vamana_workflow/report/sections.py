@@ -1,0 +1,184 @@
+"""What the report holds: its summaries, turned into figures with their captions, and its tables."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+
+from vamana_workflow.feature_tables import Cells, influence_cells, peak_cells
+from vamana_workflow.report import check_figures as checking
+from vamana_workflow.report import population_figures as population
+
+__all__ = ["FIGURE_NAMES", "Picture", "Section", "Summaries", "sections_of"]
+
+_MASS = "chirp_mass_source"
+_BANDS = "The line is the median, and the bands hold 50% and 90% of the posterior."
+_DISTRIBUTIONS = {
+    _MASS: ("chirp-mass", "Source-frame chirp mass."),
+    "mass_1_source": ("primary-mass", "Source-frame mass of the heavier black hole."),
+    "mass_2_source": ("secondary-mass", "Source-frame mass of the lighter black hole."),
+    "mass_ratio": ("mass-ratio", "The lighter mass over the heavier."),
+    "aligned_spin": ("aligned-spin", "One black hole's spin along the orbital angular momentum."),
+    "chi_eff": ("effective-spin", "The mass-weighted mean of both aligned spins."),
+    "redshift": ("rate-evolution", "Mergers per comoving volume and source-frame time."),
+}
+FIGURE_NAMES = (
+    *(name for name, _ in _DISTRIBUTIONS.values()),
+    *("rate", "trends", "significance", "events", "leave-one-out", "evidence", "fits"),
+    *("reference-distance", "predictive", "predictive-chirp-mass", "ranks"),
+)
+"""Every figure that a report may have."""
+_LISTED_EVENTS = 10
+
+
+@dataclass(frozen=True)
+class Summaries:
+    """All that a report shows. What a study lacks is None or empty.
+
+    Attributes
+    ----------
+    curves
+        By quantity, a distribution or the rate's evolution.
+    table
+        The model comparison, with each fit's L_2 in ``distance_05``, ``_median`` and ``_95``.
+    others
+        The chirp-mass distributions of the fits to set side by side.
+    """
+
+    curves: Mapping[str, xr.Dataset]
+    reference: xr.DataArray
+    trends: Sequence[xr.Dataset]
+    statistics: xr.Dataset
+    table: xr.Dataset
+    others: Sequence[xr.Dataset]
+    rates: Sequence[xr.Dataset]
+    peaks: xr.Dataset | None
+    significance: Sequence[xr.Dataset]
+    events: xr.Dataset | None
+    influence: xr.Dataset | None
+    checks: Mapping[str, xr.Dataset]
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A figure, the name of its files, and what it shows."""
+
+    name: str
+    figure: Figure
+    caption: str
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading, and what lies under it."""
+
+    title: str
+    items: list[Picture | Cells]
+
+
+def sections_of(
+    summaries: Summaries, comparison: Cells, overlays: Sequence[xr.Dataset]
+) -> list[Section]:
+    """The sections that have anything to show."""
+    contents = {
+        "Population": _population(summaries, overlays),
+        "Features": _features(summaries),
+        "Events": _events(summaries),
+        "Model comparison": _comparison(summaries, comparison),
+        "Checks": _checks(summaries),
+    }
+    sections = [Section(title, list(items)) for title, items in contents.items()]
+    return [section for section in sections if section.items]
+
+
+def _population(summaries: Summaries, overlays: Sequence[xr.Dataset]) -> Iterator[Picture]:
+    for quantity, curves in summaries.curves.items():
+        name, caption = _DISTRIBUTIONS[quantity]
+        own = [overlay for overlay in overlays if quantity in overlay.dims]
+        if quantity != _MASS:
+            yield Picture(name, population.plot_distribution(curves, overlays=own), caption)
+            continue
+        events = summaries.events[f"measured_{_MASS}"] if summaries.events else None
+        figure = population.plot_distribution(
+            curves,
+            overlays=own,
+            reference=summaries.reference,
+            peaks=summaries.peaks,
+            events=events,
+            wide=True,
+        )
+        when = " Distributions are at redshift zero." * bool(summaries.rates)
+        ticks = " Ticks are the events' medians." * (events is not None)
+        yield Picture(name, figure, f"{caption} {_BANDS}{when}{ticks}")
+    caption = "How mass ratio and aligned spin vary with chirp mass."
+    yield Picture("trends", population.plot_trends(summaries.trends), caption)
+    if summaries.rates:
+        caption = "The local merger rate, with its median and 90% interval."
+        yield Picture("rate", population.plot_rate(summaries.rates[0]), caption)
+
+
+def _features(summaries: Summaries) -> Iterator[Picture | Cells]:
+    if summaries.peaks is not None:
+        yield peak_cells(summaries.peaks)
+    yield from map(peak_cells, summaries.significance)
+    if summaries.significance:
+        fullest = max(summaries.significance, key=lambda each: each.sizes["catalogue"])
+        caption = (
+            f"The peaks of {fullest.attrs['fit']}, against the largest score in each catalogue "
+            "drawn from a power law."
+        )
+        yield Picture("significance", checking.plot_significance(fullest), caption)
+
+
+def _events(summaries: Summaries) -> Iterator[Picture | Cells]:
+    if summaries.events is not None:
+        caption = "Each event's median, and 90% intervals, with the fitted population as its prior."
+        yield Picture("events", population.plot_events(summaries.events), caption)
+    if summaries.influence is not None:
+        yield influence_cells(summaries.influence, _LISTED_EVENTS)
+        caption = (
+            "The chirp-mass distribution without each event. Those that matter most are named."
+        )
+        yield Picture("leave-one-out", checking.plot_influence(summaries.influence), caption)
+
+
+def _comparison(summaries: Summaries, comparison: Cells) -> Iterator[Picture | Cells]:
+    yield comparison
+    table = summaries.table
+    if np.isfinite(evidence := table["log_evidence"]).any():
+        error = table["log_evidence_error"]
+        figure = checking.plot_against_components(
+            table, evidence - error, evidence, evidence + error, r"Log evidence $\ln Z$"
+        )
+        yield Picture("evidence", figure, "Each fit's evidence, with its standard error.")
+    low, median, high = (table[f"distance_{at}"] for at in ("05", "median", "95"))
+    label = r"$L_2 = \int (p - p_\mathrm{ref})^2\,\mathrm{d}\mathcal{M}$ [$M_\odot^{-1}$]"
+    figure = checking.plot_against_components(table, low, median, high, label)
+    caption = "How far the chirp masses lie from the reference power law: median and 90% interval."
+    yield Picture("reference-distance", figure, caption)
+    if len(summaries.others) > 1:
+        caption = "The median chirp-mass distribution under different components and smoothing."
+        yield Picture("fits", checking.plot_fits(summaries.others), caption)
+
+
+def _checks(summaries: Summaries) -> Iterator[Picture]:
+    if summaries.checks:
+        caption = (
+            "Catalogues of the real size drawn from the fit, and the events under it, as medians "
+            "and 90% bands. They should overlap."
+        )
+        yield Picture("predictive", checking.plot_predictive(summaries.checks), caption)
+    caption = (
+        f"Each chain's share of the ranks of all draws of {summaries.statistics.attrs['fit']}. "
+        "Chains that have mixed lie level."
+    )
+    yield Picture("ranks", checking.plot_ranks(summaries.statistics), caption)
+    if summaries.checks:
+        caption = (
+            "The check of arXiv:2006.15047: the fitted population as it would be detected, and "
+            "the events under the reference population."
+        )
+        figure = checking.plot_paper_check(summaries.checks[_MASS])
+        yield Picture("predictive-chirp-mass", figure, caption)

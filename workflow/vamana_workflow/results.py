@@ -1,0 +1,188 @@
+"""A store's fits, opened for summaries. Nothing but the store is needed."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from vamana_core.dataset import Coverage, Dataset, Event
+from vamana_core.errors import InputError
+from vamana_core.points import Points
+from vamana_core.reference import Reference
+from vamana_workflow.comparison import compare
+from vamana_workflow.posterior import Chains, Posterior
+from vamana_workflow.store import Record, Store
+from vamana_workflow.store.layout import load_description
+from vamana_workflow.table_formats import rows_of
+
+__all__ = ["AVERAGE", "Results", "fit_name", "marks_of", "open_results", "read_group"]
+
+AVERAGE = "average"
+_SETTING = re.compile(r"(?:^|[\s,]+)(n|r_eff)\s*=\s*(\d+\.?\d*|\.\d+)$", re.IGNORECASE)
+
+
+def fit_name(row: Record) -> str:
+    """What a row of the table is called."""
+    return f"{row['model']} N={row['n_components']} r_eff={row['r_eff']:g}"
+
+
+def marks_of(rows: Sequence[Record]) -> tuple[str, ...]:
+    """Why any of these fits cannot be taken at face value."""
+    marks = {
+        "not converged": not all(row["converged"] for row in rows),
+        "variance-limited": any(row["variance_limited"] for row in rows),
+    }
+    return tuple(mark for mark in marks if marks[mark])
+
+
+def read_group(store: Store, name: str) -> xr.Dataset:
+    """One dataset of a store, in memory."""
+    with xr.open_dataset(store.path / name, engine="zarr", consolidated=False) as group:
+        return group.load()
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """The current study of a store. Made by `open_results`.
+
+    Attributes
+    ----------
+    table
+        The model comparison, as from `read_table`.
+    study
+        The resolved ``study``, the hashes of its ``sources``, and the packages' ``versions``.
+    """
+
+    store: Store
+    table: xr.Dataset
+    study: Record
+
+    @cached_property
+    def rows(self) -> list[Record]:
+        """The table, row by row."""
+        return rows_of(self.table)
+
+    @property
+    def is_prior(self) -> bool:
+        """Whether the fits sampled their prior, ignoring the data."""
+        return bool(self.study["study"]["sampler"]["prior_only"])
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        """The events and injections as used."""
+        group = self._data("events")
+        samples, ends = _points(group), np.cumsum(group["n_samples"].to_numpy())
+        events = tuple(
+            Event(str(name), samples[start:end])
+            for name, start, end in zip(group["event"].values, [0, *ends[:-1]], ends, strict=True)
+        )
+        has_rate = math.isfinite(self.rows[0]["rate_median"])
+        if not has_rate and not (self.store.path / "injections").exists():
+            return Dataset(events)
+        injections = _points(self._data("injections"))
+        return Dataset(events, injections, Coverage.spanned_by(injections))
+
+    def matching(self, name: str | None) -> list[Record]:
+        """The rows that a name fits: a group, or any of a label, ``N=…`` and ``r_eff=…``."""
+        if name is None:
+            return self.rows
+        if exact := [r for r in self.rows if name in (r["group"], r["model"], fit_name(r))]:
+            return exact
+        rows, label = self.rows, name.strip()
+        while setting := _SETTING.search(label):
+            column = "r_eff" if setting[1].lower() == "r_eff" else "n_components"
+            rows = [row for row in rows if row[column] == float(setting[2])]
+            label = label[: setting.start()]
+        if rows := [row for row in rows if label in ("", row["model"])]:
+            return rows
+        names = [fit_name(row) for row in self.rows]
+        raise InputError(
+            f"{self.store.path} has no fit {name!r}. Give one such as {names[-1]!r}, or part of "
+            f"that; `vamana table` lists all {len(names)}."
+        )
+
+    def row(self, name: str | None = None) -> Record:
+        """The row of highest evidence among those `matching`; with no evidence, the last."""
+        rows = self.matching(name)
+        return max(reversed(rows), key=lambda row: np.nan_to_num(row["log_evidence"], nan=-np.inf))
+
+    def fit(self, name: str | None = None) -> Posterior:
+        """The fit of `row`, or for ``"average"`` the `average` of all."""
+        if name == AVERAGE and all(row["model"] != name for row in self.rows):
+            return self.average()
+        return self.posterior(self.row(name))
+
+    def rows_behind(self, posterior: Posterior) -> list[Record]:
+        """The row of each fit in a posterior, the weightiest first."""
+        by_group = {row["group"]: row for row in reversed(self.rows)}
+        return [by_group[c.group] for c, _ in sorted(posterior.parts, key=lambda part: -part[1])]
+
+    def posterior(self, row: Record) -> Posterior:
+        """The fit of one of the `rows`."""
+        return self._pooled(fit_name(row), [row], [1.0])
+
+    def average(self, name: str | None = None) -> Posterior:
+        """The fits `matching`, weighted by their evidence: each is equally likely beforehand."""
+        rows = list({row["group"]: row for row in self.matching(name)}.values())
+        log_evidence = np.array([row["log_evidence"] for row in rows])
+        if not np.isfinite(log_evidence).all():
+            raise InputError(
+                f"{self.store.path}: an average needs every fit's evidence. Run the study with "
+                "evidence = true under [sampler], or name one fit."
+            )
+        weights = np.exp(log_evidence - log_evidence.max())
+        return self._pooled(f"average of {len(rows)} fits", rows, weights / weights.sum())
+
+    def simpler(self, row: Record) -> Posterior | None:
+        """The fit of the same model and r_eff with the fewest components, if not this one."""
+        alike = [r for r in self.rows if (r["model"], r["r_eff"]) == (row["model"], row["r_eff"])]
+        fewest = min(alike, key=lambda other: other["n_components"])
+        return self.posterior(fewest) if fewest["n_components"] < row["n_components"] else None
+
+    def _pooled(self, name: str, rows: list[Record], weights: Iterable[float]) -> Posterior:
+        description = load_description(self.store, rows[0]["group"])
+        assert description is not None
+        return Posterior(
+            name=name,
+            marks=marks_of(rows),
+            parts=tuple(
+                (self._chains[row["group"]], float(weight))
+                for row, weight in zip(rows, weights, strict=True)
+            ),
+            reference=Reference(**description["model"]["reference"]),
+            dataset=self.dataset,
+            is_prior=self.is_prior,
+        )
+
+    @cached_property
+    def _chains(self) -> dict[str, Chains]:
+        def reader(group: str) -> Chains:
+            return Chains(group, lambda part: read_group(self.store, f"{group}/{part}"))
+
+        return {row["group"]: reader(row["group"]) for row in self.rows}
+
+    def _data(self, name: str) -> xr.Dataset:
+        if self.store.attributes(name) is None:
+            raise InputError(
+                f"{self.store.path / name} is missing or damaged. `vamana run` writes it again."
+            )
+        return read_group(self.store, name)
+
+
+def _points(group: xr.Dataset) -> Points:
+    return Points(**{name: group[name].to_numpy() for name in Points.__annotations__})
+
+
+def open_results(store: str | PathLike[str]) -> Results:
+    """Open the output of `run_study`, which may still be running."""
+    opened = Store(Path(store).expanduser())
+    table = compare(opened)
+    attributes = opened.attributes("study") or {}
+    return Results(opened, table, {key: json.loads(text) for key, text in attributes.items()})
