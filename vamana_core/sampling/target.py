@@ -65,8 +65,8 @@ class Walker:
         self.update_seconds = (
             1e-9 * (full + screen_steps * cheap / 2) * (1 + self.kernel.has_shared)
         )
-        self.stride = n_terms * max(2, math.ceil(math.sqrt(table.n_events) / 2))
-        """Updates between draws. Chains forget more slowly as the events grow in number."""
+        self.stride = n_terms * max(2, math.ceil(table.n_events / 16))
+        """Updates between draws. A chain's memory grows about in step with the events."""
 
         self.work = Workspace(
             table=table,
