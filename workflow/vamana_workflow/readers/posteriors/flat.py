@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, fields
 from functools import partial
-from pathlib import Path
+from os import PathLike
 
 import h5py
 from pydantic import ValidationError
@@ -53,7 +53,7 @@ def read(file: h5py.File, request: Request) -> Posterior:
 
 
 def write_flat_posterior(
-    path: Path,
+    path: str | PathLike[str],
     samples: PosteriorSamples,
     prior: SamplingPrior | None = None,
     *,
