@@ -7,7 +7,7 @@ from typing import Unpack
 import xarray as xr
 
 from vamana_workflow.configuration.loading import validate_table
-from vamana_workflow.configuration.simulation import Simulation
+from vamana_workflow.configuration.simulation import DEFAULT_CAMPAIGN, Simulation
 from vamana_workflow.placement import Placement
 from vamana_workflow.running import run_study
 from vamana_workflow.simulating import write_simulation
@@ -25,8 +25,9 @@ _SIMULATION = {
         "spin_mean": 0.05,
         "kappa": 2.5,
     },
+    "selection": {"campaign": DEFAULT_CAMPAIGN | {"found": 30_000}},
 }
-_N_COMPONENTS = (1, 2, 3, 4)
+_N_COMPONENTS = (1, 2, 3)
 
 
 def demo(

@@ -17,7 +17,7 @@ from vamana_core.points import Points
 from vamana_core.populations import TOYS
 from vamana_workflow.configuration import Study
 from vamana_workflow.configuration.loading import load_table, validate_table
-from vamana_workflow.configuration.simulation import MAX_EVENTS, Simulation
+from vamana_workflow.configuration.simulation import Simulation
 from vamana_workflow.executors import open_executor
 from vamana_workflow.graph.campaign import snr_table
 from vamana_workflow.graph.simulation import ObservingRun
@@ -31,8 +31,6 @@ from vamana_workflow.readers.posteriors.flat import write_flat_posterior
 from vamana_workflow.study_text import study_text
 
 __all__ = ["simulate", "write_simulation"]
-
-_MAX_TOTAL_SAMPLES = 500_000_000  # 20 GB of files
 
 
 def simulate(
@@ -129,11 +127,11 @@ def _write_catalogue(
         volume, error = yield from run.sensitive_volume()
         progress.finish("campaign", f"VT is {volume:.4g} ± {error:.2g} Gpc^3 yr")
         if simulation.rate is not None:
-            n_events = int(rng.poisson(min(simulation.rate * volume, 2 * MAX_EVENTS)))
-            if not 2 <= n_events <= MAX_EVENTS:
+            n_events = int(rng.poisson(min(simulation.rate * volume, 2 * simulation.max_events)))
+            if not 2 <= n_events <= simulation.max_events:
                 raise InputError(
                     f"rate = {simulation.rate:g} gives {simulation.rate * volume:.3g} detections "
-                    f"on average, but 2 to {MAX_EVENTS:,} are needed. Change it, or the days."
+                    f"on average, but 2 to {simulation.max_events:,} are needed. Change the rate."
                 )
         if simulation.mode == "exact":
             events = _table((yield from run.detect(n_events)))
@@ -160,11 +158,6 @@ def _write_events(
     run: ObservingRun, n_events: int, n_samples: int, folder: Path, progress: Progress
 ) -> Job[pd.DataFrame]:
     """Write each event's samples as they arrive, and return the true parameters."""
-    if n_events * n_samples > _MAX_TOTAL_SAMPLES:
-        raise InputError(
-            f"{n_events:,} events of {n_samples:,} samples exceed {_MAX_TOTAL_SAMPLES:,} samples "
-            "in all. Ask for fewer."
-        )
     names, truths, snrs = _names(n_events), {}, np.empty(n_events)
     (folder / "events").mkdir()
 

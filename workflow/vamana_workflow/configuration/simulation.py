@@ -13,16 +13,17 @@ from vamana_core.populations import TOYS, Population, Toy
 from vamana_workflow.configuration.campaign import CampaignSettings
 from vamana_workflow.configuration.fields import Integer, Number, OneOrMore, Positive, Table, choice
 
-__all__ = ["MAX_EVENTS", "Simulation"]
+__all__ = ["DEFAULT_CAMPAIGN", "Simulation"]
 
-MAX_EVENTS = 100_000
+_MAX_EVENTS, _MAX_TOTAL_SAMPLES = 100_000, 50_000_000  # as many as a study reads
+_MAX_EVENT_FILES = 10_000
 _MAX_COMPONENTS = 50
 _Kind = Literal["chirp_mass_mixture", "toy_ia", "toy_ib"]
 _Mode = Literal["exact", "realistic"]
 _Slope = Annotated[Number, Field(ge=-30, le=30)]
 
 # A year of the two LIGO detectors, about as they were in O3.
-_DEFAULT_CAMPAIGN = {
+DEFAULT_CAMPAIGN = {
     "found": 200_000,
     "epochs": [{"days": 365.25, "psd": dict.fromkeys(("H1", "L1"), "aLIGOO3LowT1800545")}],
 }
@@ -91,7 +92,7 @@ class Simulation(Table):
     seed: Annotated[Integer, Field(ge=0, lt=2**63)] = 1
     cosmology: Annotated[str, AfterValidator(lambda name: named_cosmology(name).name)] = "Planck15"
     mode: Annotated[_Mode, choice(_Mode)] = "realistic"
-    n_events: Annotated[Integer, Field(ge=2, le=MAX_EVENTS)] | None = None
+    n_events: Annotated[Integer, Field(ge=2)] | None = None
     rate: Positive | None = None
     n_samples: Annotated[Integer, Field(ge=100, le=100_000)] = 2000
     population: PopulationSettings
@@ -101,6 +102,11 @@ class Simulation(Table):
     def _consistent(self) -> Self:
         if (self.n_events is None) == (self.rate is None):
             raise ValueError("give exactly one of n_events (or --events) and rate.")
+        if (self.n_events or 0) > self.max_events:
+            raise ValueError(
+                f"n_events is {self.n_events:,}, but a study reads at most {self.max_events:,} of "
+                "these. Ask for fewer events or samples."
+            )
         if self.campaign is None and (self.rate or any(self.population.kappa)):
             raise ValueError(
                 "rate and kappa need an observing run, and exact observations have none by "
@@ -109,8 +115,15 @@ class Simulation(Table):
         return self
 
     @property
+    def max_events(self) -> int:
+        """The most events that may be simulated with these settings."""
+        if self.mode == "exact":
+            return _MAX_EVENTS
+        return min(_MAX_EVENT_FILES, _MAX_TOTAL_SAMPLES // self.n_samples)
+
+    @property
     def campaign(self) -> CampaignSettings | None:
         """The observing run; None where every merger is observed."""
         if self.selection is None and self.mode == "realistic":
-            return SimulatedSelection.model_validate({"campaign": _DEFAULT_CAMPAIGN}).campaign
+            return SimulatedSelection.model_validate({"campaign": DEFAULT_CAMPAIGN}).campaign
         return self.selection.campaign if self.selection else None

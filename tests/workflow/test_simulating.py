@@ -1,0 +1,149 @@
+import tomllib
+
+import numpy as np
+import pandas as pd
+import pytest
+import tomli_w
+import xarray as xr
+from scipy import stats
+from typer.testing import CliRunner
+
+from tests.workflow.small_study import contents
+from vamana_workflow import InputError, format_table, init_study, run_study, simulate
+from vamana_workflow.cli import app
+from vamana_workflow.configuration import load_study
+from vamana_workflow.inputs import read_inputs
+
+POPULATION = {"weight": [3, 1], "chirp_mass_mean": [10, 30], "chirp_mass_std": [1, 3]}
+CAMPAIGN = {
+    "found": 20_000,
+    "chirp_mass_range": [4.0, 60.0],
+    "epochs": [{"days": 200, "psd": {"H1": "aLIGOO3LowT1800545"}}],
+}
+
+
+def simulation_file(folder, **keys):
+    (folder / "simulation.toml").write_text(tomli_w.dumps({"population": POPULATION} | keys))
+    return folder / "simulation.toml"
+
+
+def fit(study, n_components, **sampler):
+    table = tomllib.loads(study.read_text())
+    table["models"]["mixture"]["n_components"] = n_components
+    table["sampler"] = {"chains": 2, "target_ess": 200, "evidence": False} | sampler
+    study.write_text(tomli_w.dumps(table))
+    rows = run_study(study, study.with_suffix(".zarr"), serial=True)
+    group = study.with_suffix(".zarr") / rows["group"].item()
+    return rows, xr.open_zarr(group / "posterior", consolidated=False)
+
+
+def pull(draws, truth):
+    return abs(float(draws.mean() - truth) / float(draws.std()))
+
+
+def mean_of(posterior, name):
+    return (posterior["weight"] * posterior[name]).sum("component")
+
+
+def test_a_realistic_catalogue_gives_back_its_population_and_rate(tmp_path):
+    file = simulation_file(tmp_path, rate=30, n_samples=500, selection={"campaign": CAMPAIGN})
+    study = simulate(file, tmp_path / "out", serial=True)
+    truth = tomllib.loads((study.parent / "truth.toml").read_text())
+    true_events = pd.read_csv(study.parent / "truth.csv", index_col="event")
+    expected = 30 * truth["sensitive_volume"]
+    assert truth["population"]["weight"] == [0.75, 0.25]
+    assert abs(truth["n_events"] - expected) < 4 * np.sqrt(expected)
+    assert true_events["observed_snr"].min() >= 9
+
+    events = read_inputs(load_study(study)).events  # with no prior declared
+    assert [event.name for event in events] == list(true_events.index)
+    medians = [np.median(event.samples.chirp_mass_source) for event in events]
+    assert medians == pytest.approx(true_events["chirp_mass_source"].to_numpy(), rel=0.5)
+    _, posterior = fit(study, 2)
+    assert pull(mean_of(posterior, "chirp_mass_mean"), 15) < 4
+    assert pull(np.log(posterior["rate"]), np.log(30)) < 4
+
+
+def test_exact_observations_with_no_selection_have_no_rate_or_evolution(tmp_path):
+    file = simulation_file(tmp_path, mode="exact", rate=1)
+    rows, posterior = fit(simulate(file, tmp_path / "out", n_events=200, serial=True), 2)
+    assert pull(mean_of(posterior, "chirp_mass_mean"), 15) < 4
+    assert "rate" not in posterior
+    assert not posterior["kappa"].any()
+    assert np.isnan(rows["rate_median"]).all()
+    assert "nan" not in format_table(rows)
+
+
+def test_exact_observations_of_an_observing_run_favour_heavy_binaries(tmp_path):
+    file = simulation_file(tmp_path, mode="exact", n_events=400, selection={"campaign": CAMPAIGN})
+    events = read_inputs(load_study(simulate(file, tmp_path / "out", serial=True))).events
+    assert np.mean([event.samples.chirp_mass_source > 20 for event in events]) > 0.6
+    assert all(event.samples.redshift > 0 for event in events)
+
+
+def test_a_prior_only_study_returns_the_prior(tmp_path):
+    study = simulate("toy_ia", tmp_path, n_events=50, serial=True)
+    rows, posterior = fit(study, 3, prior_only=True, evidence=True)
+    draws = posterior.isel(draw=slice(None, None, posterior.sizes["draw"] // 200), component=0)
+    assert rows["converged"].all()
+    assert stats.kstest(draws["spin_mean"].values.ravel(), "uniform", (-0.7, 1.4)).pvalue > 1e-3
+    assert stats.kstest(draws["weight"].values.ravel(), "beta", (1, 2)).pvalue > 1e-3
+
+
+def test_the_seed_decides_the_files(tmp_path):
+    for name, seed in [("a", 1), ("b", 1), ("c", 2)]:
+        simulate("Toy-Ib", tmp_path / name, seed=seed, serial=True)
+    assert contents(tmp_path / "a") == contents(tmp_path / "b") != contents(tmp_path / "c")
+    assert len(pd.read_csv(tmp_path / "a" / "observations.csv")) == 1000
+
+
+@pytest.mark.slow
+def test_workers_do_not_change_the_files(tmp_path):
+    file = simulation_file(tmp_path, n_events=60, n_samples=200, selection={"campaign": CAMPAIGN})
+    simulate(file, tmp_path / "a", serial=True)
+    simulate(file, tmp_path / "b", workers=2)
+    assert contents(tmp_path / "a") == contents(tmp_path / "b")
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({}, "exactly one of n_events"),
+        ({"n_event": 5}, "unknown key 'n_event'"),
+        ({"mode": "exact", "rate": 5}, "need an observing run"),
+        ({"n_events": 5, "population": POPULATION | {"q_min": [0.1] * 3}}, "3 of q_min"),
+        ({"n_events": 5, "population": {"kind": "toy_ia", "q_min": 0.3}}, "toy_ia is fixed"),
+        ({"n_events": 5, "population": {"weight": 1}}, "needs chirp_mass_mean"),
+        ({"n_events": 1000, "n_samples": 10**5}, "at most 500 of these"),
+        ({"rate": 1e-6, "selection": {"campaign": CAMPAIGN}}, "detections on average"),
+    ],
+)
+def test_a_bad_simulation_names_its_cause_and_leaves_nothing(tmp_path, keys, cause):
+    file = simulation_file(tmp_path, **keys)
+    result = CliRunner().invoke(app, ["simulate", str(file), "-o", f"{tmp_path}/out", "--serial"])
+    assert result.exit_code == 2
+    assert str(file) in result.stderr
+    assert cause in result.stderr
+    assert list(tmp_path.iterdir()) == [file]
+
+
+def test_nothing_is_overwritten(tmp_path):
+    study = init_study(tmp_path / "study.toml")
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match="exists already"):
+        init_study(study)
+    with pytest.raises(InputError, match="is in use"):
+        simulate("toy_ia", tmp_path, serial=True)
+    assert contents(tmp_path) == before
+
+
+def test_the_commented_keys_of_a_new_study_are_valid(tmp_path):
+    study = init_study(tmp_path / "study.toml")
+    defaults = load_study(study).sampler
+    lines = study.read_text().splitlines()
+    keys = [line.removeprefix("# ") for line in lines]
+    kept = [line for line in keys if line.startswith("[") or line.split(" ")[1:2] == ["="]]
+    study.write_text("\n".join(line for line in kept if not line.startswith(("inj", "far_"))))
+    uncommented = load_study(study)
+    assert uncommented.sampler == defaults
+    assert uncommented.selection.campaign.epochs[0].days == 100
