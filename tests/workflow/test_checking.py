@@ -82,11 +82,11 @@ def test_the_cost_grows_with_the_work(folder):
         check_study(write_study(folder, **changes)).cpu_seconds
         for changes in (
             {},
-            {"sampler": {"target_ess": 400, "evidence_error": 0.15}},
+            {"sampler": {"target_ess": 400, "evidence_error": 0.01}},
             {"models": {"mixture": {"r_eff": [0, 0.1]}}},
         )
     )
-    assert (finer, two) == pytest.approx((4 * one, 2 * one), rel=1e-3)
+    assert finer > 4 * one > 0 and two == pytest.approx(2 * one)
 
 
 def test_prior_only(folder):

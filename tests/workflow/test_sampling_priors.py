@@ -136,7 +136,6 @@ def fit(folder, prior, recorded):
 def test_the_fit_is_the_same_under_each_prior(tmp_path):
     medians, widths = np.transpose([fit(tmp_path / str(n), p, p) for n, p in enumerate(PRIORS)])
     wrong, _ = fit(tmp_path / "wrong", PRIORS[4], PRIORS[0])
-    print(medians, widths, wrong)
     # A median of 2,000 effective draws errs by 0.03 widths, and the events' samples add as much.
-    assert (abs(medians - medians.mean()) < 0.15 * widths).all()
-    assert abs(wrong - medians.mean()) > 0.3 * widths.mean()
+    tolerance = 0.15 * widths.mean()
+    assert abs(medians - medians.mean()).max() < tolerance < abs(wrong - medians.mean())

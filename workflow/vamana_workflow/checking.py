@@ -31,9 +31,10 @@ MEDIANS = ("chirp_mass_source", "mass_ratio", "chi_eff", "redshift")
 
 # The published rate is known to a factor of 1.5, and the number of events scatters.
 _RATE_FACTOR, _SIGMAS = 1.5, 2.0
-# Strides of a chain, from finished fits: for each effective draw, and for ln Z to within 1.
-_STRIDES_PER_DRAW = 10
-_EVIDENCE_STRIDES = 100
+# From fits of 10 and of 69 real events: a chain's strides for each effective draw, an evidence
+# replicate's strides for each event, and the replicates' variance and least number.
+_STRIDES_PER_DRAW, _STRIDES_PER_EVENT = 4, 5
+_REPLICATE_VARIANCE, _MIN_REPLICATES = 0.25, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +94,8 @@ def _cpu_seconds(fit: Fit) -> float:
         settings.chains * settings.max_updates,
     )
     if settings.evidence:
-        updates += round(_EVIDENCE_STRIDES * walker.stride / settings.evidence_error**2)
+        replicates = max(_MIN_REPLICATES, round(_REPLICATE_VARIANCE / settings.evidence_error**2))
+        updates += replicates * _STRIDES_PER_EVENT * len(fit.dataset.events) * walker.stride
     return updates * walker.update_seconds
 
 
