@@ -57,6 +57,9 @@ PRECESSING_REGIONS = (
     ((235.0, 1000.0), 0.05, 1000),
 )
 SHORTEST = 4  # s
+# Bilby counts the whole bin at 20 Hz. On 4 s that adds up to 2.5% to a binary with only its
+# ringdown in band, so errors of those are taken against a longer duration.
+RINGDOWN_MASS, RINGDOWN_DURATION = 235.0, 32
 
 
 @dataclass(frozen=True)
@@ -162,12 +165,14 @@ def bilby_parameters(sample: Sample, row: int) -> dict[str, float]:
     }
 
 
-def bilby_route(sample: Sample, longest: float = np.inf) -> Callable[[], Array]:
+def bilby_route(
+    sample: Sample, shortest: int = SHORTEST, longest: float = np.inf
+) -> Callable[[], Array]:
     jobs = []
     for row in range(len(sample.binaries)):
         binary = bilby_parameters(sample, row)
         seconds = bilby.gw.utils.calculate_time_to_merger(20.0, binary["mass_1"], binary["mass_2"])
-        duration = np.clip(2 ** np.ceil(np.log2(max(seconds, 0) + 2)), SHORTEST, longest)
+        duration = np.clip(2 ** np.ceil(np.log2(max(seconds, 0) + 2)), shortest, longest)
         jobs.append((binary, *bilby_set_up(int(duration))))
 
     def snr(binary: dict[str, float], generator: Any, detectors: list[Any]) -> float:
@@ -213,8 +218,10 @@ def compare_precessing(default: Campaign) -> bool:
     passed = True
     for region in PRECESSING_REGIONS:
         sample, ((low, high), ratio, size) = Sample.draw(*region), region
-        calls = (ours(sample), bilby_route(sample), bilby_route(sample, SHORTEST))
+        calls = (ours(sample), bilby_route(sample), bilby_route(sample, longest=SHORTEST))
         seconds, (snr, exact, _) = zip(*map(timed, calls), strict=True)
+        if low >= RINGDOWN_MASS:
+            exact = bilby_route(sample, RINGDOWN_DURATION)()
         errors = np.quantile(abs(snr / exact - 1), [0.5, 0.99, 1])
         passed &= errors[1] < 0.01
         print(

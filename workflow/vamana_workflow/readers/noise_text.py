@@ -1,7 +1,6 @@
 """Detector noise as text: a column of frequencies and one of spectral densities."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -34,8 +33,10 @@ def _numbers(line: str, decimal_comma: bool) -> list[float] | None:
         fields = _FIELDS.findall(line)
     numbers = []
     for field in fields:
-        with suppress(ValueError):
+        try:  # noqa: SIM105 (contextlib.suppress would double the time to read a file)
             numbers.append(float(field))
+        except ValueError:
+            pass
     # Among words, as in a column of labels, only a strain tells a row from a title.
     has_strain = len(numbers) > 1 and 0 < numbers[1] < _BELOW_ANY_FREQUENCY
     return numbers if len(numbers) == len(fields) or has_strain else None
@@ -89,7 +90,8 @@ def read_noise(path: Path, kind: Literal["asd", "psd"], band: tuple[float, float
                 f"line {places[bad][0]} holds a negative number or no finite frequency. "
                 "Correct or remove it."
             )
-        frequency, density = np.unique(rows, axis=0).T
+        ordered = (np.diff(rows[:, 0]) > 0).all()  # as most files are, and sorting rows is slow
+        frequency, density = (rows if ordered else np.unique(rows, axis=0)).T
         if len(repeated := frequency[1:][np.diff(frequency) == 0]):
             first, *_, last = places[rows[:, 0] == repeated[0]]
             raise InputError(
