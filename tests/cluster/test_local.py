@@ -2,12 +2,16 @@ import os
 import signal
 
 import psutil
+import pytest
 
-from vamana_cluster import allotted_cpus, local_client
+from vamana_cluster import allotted_cpus, local, local_client
 
 
-def test_a_batch_job_limits_the_default_workers(monkeypatch):
-    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
+@pytest.mark.parametrize("name", ["SLURM_CPUS_PER_TASK", "NCPUS", "_CONDOR_MACHINE_AD"])
+def test_a_batch_job_limits_the_default_workers(monkeypatch, tmp_path, name):
+    (tmp_path / "slot").write_text("TotalCpus = 64\nCpus = 1\n")
+    monkeypatch.setattr(local, "cpu_count", lambda: 64)
+    monkeypatch.setenv(name, str(tmp_path / "slot") if "CONDOR" in name else "1")
     assert allotted_cpus() == 1
 
 

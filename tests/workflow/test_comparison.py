@@ -81,5 +81,6 @@ def test_labels_stay_text_and_the_text_fits_a_terminal(tmp_path):
 
 
 def test_unfinished_fits_are_left_out_with_a_warning(tmp_path):
-    with pytest.warns(UserWarning, match="1 of the study's 2 fits"):
-        assert table_of(tmp_path, {}, unfinished=1).sizes == {"fit": 1}
+    with pytest.warns(UserWarning, match="1 of the study's 3 fits"):
+        table = table_of(tmp_path, {}, {"log_evidence": -540.0}, unfinished=1)
+    assert table.sizes == {"fit": 2} and not table["preferred"].any()

@@ -5,7 +5,7 @@ import pytest
 
 from vamana_workflow.executors import SerialExecutor
 from vamana_workflow.identity import content_hash
-from vamana_workflow.jobs import Task, in_lanes, run_job
+from vamana_workflow.jobs import Task, in_lanes, run_job, when_needed
 
 
 def test_lanes_bound_the_jobs_in_flight_and_keep_their_order():
@@ -43,3 +43,24 @@ def test_content_hashes_follow_content_alone():
     assert content_hash({"a": 0, "b": (1.5,)}) == content_hash({"b": [np.float64(1.5)], "a": 0.0})
     values = [[[1], 2], [[1, 2]], "1", 1, np.zeros((2, 3)), np.zeros((3, 2)), None, np.inf]
     assert len({content_hash(value) for value in values}) == len(values)
+
+
+@pytest.mark.parametrize(("width", "expected"), [(1, 1), (3, 9)])
+def test_deferred_jobs_start_as_tasks_run_short(width, expected):
+    running, most = set(), 0
+
+    def job(number):
+        nonlocal most
+        running.add(number)
+        most = max(most, len(running))
+        yield [Task(abs, (number,))]
+        running.remove(number)
+        return number
+
+    def all_jobs():
+        return (yield [when_needed(job(number)) for number in range(20)])
+
+    executor = SerialExecutor()
+    executor.width = lambda: width
+    assert run_job(all_jobs(), executor) == list(range(20))
+    assert most == expected

@@ -10,7 +10,6 @@ import time
 import uuid
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
@@ -41,8 +40,8 @@ _fetching = threading.Lock()
 _cpu = cache(get_host_cpu_name)
 
 
-class _InputWithdrawn(Exception):
-    """Another run on this cluster had the same input, and has ended."""
+class _Undelivered(Exception):
+    """A task's input or result went astray, which is no fault of the task's."""
 
 
 def _place_of(digest: str) -> list[str]:
@@ -53,9 +52,13 @@ def _place_of(digest: str) -> list[str]:
 @lru_cache(_INPUTS_ON_A_WORKER)
 def _fetch(digest: str) -> object:
     worker = get_worker()
-    pickled = sync(worker.loop, worker.scheduler.get_metadata, keys=_place_of(digest), default=None)
-    if pickled is None:
-        raise _InputWithdrawn
+    try:
+        ask = worker.scheduler.get_metadata
+        pickled = sync(worker.loop, ask, keys=_place_of(digest), default=None)
+    except OSError:
+        raise _Undelivered from None
+    if pickled is None:  # another run on this cluster had the same input, and has ended
+        raise _Undelivered
     return pickle.loads(pickled)
 
 
@@ -186,7 +189,7 @@ class DaskExecutor:
         try:
             outcome = Outcome(await future)
         except Exception as error:
-            outcome = Outcome(error=error)
+            outcome = Outcome(error=error if future.status == "error" else _Undelivered())
         future.release()
         self._finished.put((future, outcome))
 
@@ -204,7 +207,7 @@ class DaskExecutor:
                 f"A worker lacks a package ({error}). "
                 "Start the workers from the same environment as this command."
             )
-        if not isinstance(error, KilledWorker | _InputWithdrawn | CancelledError | ConnectionError):
+        if not isinstance(error, KilledWorker | _Undelivered):
             return outcome
         if submission.attempts < _ATTEMPTS:
             for key in submission.task.shared:

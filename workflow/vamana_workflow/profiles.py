@@ -17,7 +17,6 @@ from vamana_workflow.configuration.fields import (
     Positive,
     Table,
     choice,
-    not_boolean,
     resolve_path,
 )
 from vamana_workflow.configuration.loading import load_table
@@ -45,10 +44,11 @@ def _walltime(value: Any) -> str:
     return str(value).strip()
 
 
-def _line(text: str) -> str:
-    if not text.isprintable():
-        raise ValueError(f"is {text!r}. Give one line of plain text.")
-    return text
+def _line(value: Any) -> str:
+    """Accounts and the values of variables are often numbers."""
+    if isinstance(value, bool) or not (isinstance(value, str | int) and str(value).isprintable()):
+        raise ValueError(f"is {value!r}. Give one line of plain text, in quotes.")
+    return str(value)
 
 
 def _variable(name: str) -> str:
@@ -58,8 +58,7 @@ def _variable(name: str) -> str:
 
 
 _Size = Annotated[str, BeforeValidator(_size)]
-_Line = Annotated[str, AfterValidator(_line)]
-_Text = Annotated[_Line, Field(coerce_numbers_to_str=True), BeforeValidator(not_boolean)]
+_Line = Annotated[str, BeforeValidator(_line)]
 
 
 class _ProfileFile(Table):
@@ -70,11 +69,11 @@ class _ProfileFile(Table):
     memory: _Size | None = None
     disk: _Size = "1 GB"
     walltime: Annotated[str, BeforeValidator(_walltime)] | None = None
-    queue: _Text | None = None
-    account: _Text | None = None
+    queue: _Line | None = None
+    account: _Line | None = None
     directives: Names = ()
     setup: Names = ()
-    environment: dict[Annotated[str, AfterValidator(_variable)], _Text] = Field(default={})
+    environment: dict[Annotated[str, AfterValidator(_variable)], _Line] = Field(default={})
     python: _Line | None = None
     logs: Annotated[Path, BeforeValidator(resolve_path)] | None = None
     max_wait: Positive = 120

@@ -27,14 +27,15 @@ app = typer.Typer()
 @placed
 def run(study: Study, output: Output, where: Placement, quiet: Quiet = False) -> None:
     """Run or resume a study, and print its model comparison."""
+    cause = None
     with reporting("The same command resumes."):
         try:
             table = workflow.run_study(study, output, progress=not quiet, **where)
         except FitsFailed as failure:
             _report_failure(failure, study, output)
-            if where["serial"] and failure.__cause__:
-                raise failure.__cause__ from None  # uncaught, for a debugger to stop at
-            raise typer.Exit(1) from None
+            cause = failure.__cause__
+    if cause is not None:
+        raise cause if where["serial"] else typer.Exit(1)  # uncaught, for a debugger to stop at
     typer.echo(workflow.format_table(table))
     if not table["converged"].all():
         raise typer.Exit(NOT_CONVERGED)
