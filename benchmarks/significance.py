@@ -22,7 +22,7 @@ import numpy as np
 from scipy import stats
 
 from vamana_core.cosmology import named_cosmology
-from vamana_core.dataset import Dataset, Event, make_dataset
+from vamana_core.dataset import Coverage, Dataset, Event, make_dataset
 from vamana_core.detection.campaign import Campaign, Epoch, SnrTable, draw_block, tabulate
 from vamana_core.detection.noise import lal_noise_curve
 from vamana_core.detection.simulation import SIMULATED_PRIOR, simulate_events
@@ -49,7 +49,7 @@ STUDY = Study.model_construct(
     seed=1,
     models={"mixture": MixtureSettings.model_validate({"n_components": 5})},
     sampler=SamplerSettings(
-        chains=2, target_ess=100, evidence=False, max_variance=np.inf, max_updates=22_000
+        chains=2, target_ess=100, evidence=False, max_variance=np.inf, max_updates=18_000
     ),
 )
 
@@ -87,7 +87,11 @@ def simulate(
         Event(f"{row:04}", weigh_samples(event.samples, SIMULATED_PRIOR, campaign.cosmology))
         for row, event in enumerate(events)
     ]
-    dataset = make_dataset(weighed, found)
+    # A study refuses the rare event measured far outside the injections, and its user excludes it.
+    coverage = Coverage.spanned_by(found)
+    dataset = make_dataset(
+        [e for e in weighed if coverage.contains(e.samples).mean() >= 0.1], found
+    )
     return dataset, featureless_population(dataset, fit_reference(dataset))
 
 

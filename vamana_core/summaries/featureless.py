@@ -1,10 +1,10 @@
 """Catalogues like a real one in all but their chirp masses, which follow a power law.
 
 True chirp masses are drawn from the found injections, reweighted to the best power law. The k-th
-lightest is measured with an error drawn from the posterior of the k-th lightest real event. Then
-each real event's samples are scaled in mass, to put its median on the measured mass of its rank.
-So a null catalogue has the real one's measurement errors, numbers of samples, Monte Carlo variance
-and trends of spin, mass ratio and redshift. Only the spacing of its chirp masses is new.
+lightest is then measured as the k-th lightest real event was: that event's samples are scaled in
+mass until one of them, drawn at random, lies on the truth. So a null catalogue has the real one's
+measurement errors, numbers of samples, Monte Carlo variance and trends of spin, mass ratio and
+redshift, and each truth is a fair draw from its own event's posterior.
 """
 
 from dataclasses import replace
@@ -81,14 +81,9 @@ def _events(dataset: Dataset, reference: Reference, rng: np.random.Generator) ->
     else:
         truths = rng.choice(found.chirp_mass_source, count, p=reference_weights(reference, found))
     real = sorted(dataset.events, key=lambda event: np.median(event.samples.chirp_mass_source))
-    masses = [event.samples.chirp_mass_source for event in real]
-    medians = np.array([np.median(mass) for mass in masses])
-    plausible = [
-        rng.choice(mass, p=reference_weights(reference, event.samples, cut=False))
-        for event, mass in zip(real, masses, strict=True)
-    ]
-    measured = np.sort(np.sort(truths) * medians / plausible)
-    return [
-        Event(event.name, replace(event.samples, chirp_mass_source=mass * factor))
-        for event, mass, factor in zip(real, masses, measured / medians, strict=True)
-    ]
+    events = []
+    for event, truth in zip(real, np.sort(truths), strict=True):
+        samples, mass = event.samples, event.samples.chirp_mass_source
+        pivot = rng.choice(mass, p=reference_weights(reference, samples, cut=False))
+        events.append(Event(event.name, replace(samples, chirp_mass_source=mass * truth / pivot)))
+    return events

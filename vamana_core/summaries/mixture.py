@@ -180,7 +180,8 @@ def _mass_density(c: Components, ratio: Array, quantity: str, grid: Array, where
     mean, std = c.chirp_mass_mean * scale, c.chirp_mass_std * scale
     density = _exp(-0.5 * ((grid - mean) / std) ** 2)
     low, high = _chirp_mass_limits(ratio, where)
-    density *= (low * scale <= grid) & (grid <= high * scale)
+    if set(where) & set(MASSES) - {quantity}:
+        density = density * ((low * scale <= grid) & (grid <= high * scale))
     return density / (_ROOT_TWO_PI * std * ndtr(mean / std))
 
 

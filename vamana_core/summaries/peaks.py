@@ -5,7 +5,7 @@ chirp-mass distribution, and with the same mass ratios, spins and evolution at e
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import xarray as xr
@@ -20,6 +20,7 @@ __all__ = ["false_alarm_probability", "find_peaks"]
 
 _MASS = "chirp_mass_source"
 _MIN_PROMINENCE = 0.02  # in ln p; smaller ripples are the noise of a mean over draws
+_FEW_EVENTS = 2.0  # with fewer beyond it, a window is at an end of the catalogue
 _INTERVAL = {"position_05": 0.05, "position_median": 0.5, "position_95": 0.95}
 
 
@@ -73,17 +74,24 @@ def find_peaks(
         peaked = np.asarray(maxima.any(1))
         height = np.where(peaked[:, None], within * maxima, within * flattened[inside])
         position = np.quantile(grid[inside][height.argmax(1)], list(_INTERVAL.values()))
-        ends = {
-            "free_low": low <= reference.chirp_mass_low,
-            "free_high": high >= reference.chirp_mass_high,
-        }
-        score = fitted.sum() - response.best_power_law(mean, inside, **ends).log_likelihood
+        score = fitted.sum() - _best_without(response, mean, inside)
         sums = [gain[members].sum() for gain in gains.values()]
         rows.append([*position, low, high, peaked.mean(), members.sum(), score, *sums])
     names = [*_INTERVAL, "window_low", "window_high", "probability", "n_events", "score", *gains]
     columns = np.reshape(rows, (-1, len(names))).T
     peaks = xr.Dataset({name: ("peak", c) for name, c in zip(names, columns, strict=True)})
     return peaks.assign(n_events=peaks["n_events"].astype(int))
+
+
+def _best_without(response: Response, density: Array, inside: Array) -> float:
+    """The greatest ln L with a power law in the window, which may be the population's end."""
+    by_node = (1 / (response.events @ density)) @ response.events * density
+    first, last = np.flatnonzero(inside)[[0, -1]]
+    beyond = by_node[:first].sum(), by_node[last + 1 :].sum()
+    return max(
+        response.best_power_law(density, inside, free_low=low, free_high=high).log_likelihood
+        for low, high in product(*({False, bool(count < _FEW_EVENTS)} for count in beyond))
+    )
 
 
 def _windows(grid: Array, excess: Array) -> list[tuple[float, float]]:

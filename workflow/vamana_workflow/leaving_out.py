@@ -16,13 +16,14 @@ from vamana_core.summaries.influence import (
 )
 from vamana_core.summaries.models import population_of
 from vamana_workflow.executors import open_executor
-from vamana_workflow.jobs import Job, in_lanes, run_job
+from vamana_workflow.jobs import Job, run_job
 from vamana_workflow.placement import Placement
 from vamana_workflow.posterior import Chains, Posterior
 from vamana_workflow.progress import open_progress
 from vamana_workflow.refits import (
     Derivation,
     Without,
+    as_workers_allow,
     describe_cost,
     open_refits,
     read_refit_result,
@@ -158,6 +159,5 @@ def leave_one_out(
                 refits.save_group(_result_name(row), xr.DataTree(influence))
                 display.finish(f"without {name}", ", ".join(marks_of([new])) or "done")
 
-            lanes = 1 if where.get("serial") else max(4, 2 * executor.width())
-            run_job(in_lanes([without(name) for name in wanted], lanes), executor)
+            run_job(as_workers_allow(map(without, wanted)), executor)
     return influence

@@ -143,13 +143,16 @@ class Posterior:
         grid: Sequence[float] | Array | None = None,
         draws: int = CURVE_DRAWS,
     ) -> xr.Dataset:
-        """R(z) over (draw, redshift), and its band; by default as far as injections were found."""
+        """R(z) over (draw, redshift), and its band; by default as far as the events reach."""
         population, rate = self.draws(draws)
         if rate is None or self.dataset.injections is None:
             cause = "samples its prior" if self.is_prior else "has no selection effects"
             raise InputError(f"{self.name} {cause}, so it has no merger rate. Ask for a density.")
         farthest = float(self.dataset.injections.redshift.max())
-        nodes = np.linspace(0, farthest, 41) if grid is None else np.asarray(grid, float)
+        if grid is None:
+            reach = max(np.quantile(event.samples.redshift, 0.9) for event in self.dataset.events)
+            grid = np.linspace(0, max(reach, 0.25), 41)
+        nodes = np.asarray(grid, float)
         _check_redshift(nodes.min())
         curves = marginals.rate_evolution(population, rate, nodes, where or {})
         return self._labelled(curves.assign_attrs(covered=[0.0, farthest]), where)

@@ -4,7 +4,7 @@ They live in a store of their own within the study's, so its table never sees th
 only the recipe of its dataset: workers hold the study's data, however many datasets derive from it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
@@ -23,7 +23,7 @@ from vamana_workflow.configuration import SamplerSettings, Study
 from vamana_workflow.fits import Fit, list_fits
 from vamana_workflow.graph.fitting import run_fits, survey_fits
 from vamana_workflow.identity import content_hash
-from vamana_workflow.jobs import Job, Task
+from vamana_workflow.jobs import Job, Task, when_needed
 from vamana_workflow.progress import Progress
 from vamana_workflow.results import Results, fit_name, read_group
 from vamana_workflow.stopping import is_converged
@@ -36,7 +36,9 @@ __all__ = [
     "Recipe",
     "Unchanged",
     "Without",
+    "as_workers_allow",
     "describe_cost",
+    "has_refit_result",
     "open_refits",
     "read_refit_result",
     "refit",
@@ -168,9 +170,14 @@ def open_refits(store: Store) -> Iterator[WritableStore]:
         yield refits
 
 
+def has_refit_result(store: Store, name: str) -> bool:
+    """Whether an earlier command left this among a study's refits."""
+    return (store.path / _FOLDER / name).exists()
+
+
 def read_refit_result(store: Store, name: str) -> xr.Dataset | None:
     """A dataset that an earlier command left among a study's refits."""
-    if not (store.path / _FOLDER / name).exists():
+    if not has_refit_result(store, name):
         return None
     refits = Store(store.path / _FOLDER)
     return None if refits.attributes(name) is None else read_group(refits, name)
@@ -185,10 +192,15 @@ def refit(
     given = {field.name: getattr(plain, field.name) for field in fields(plain)}
     fit = _DerivedFit(**given, derivation=derivation)
     if surveys := (yield from survey_fits([fit], store, Progress())):
-        yield from run_fits(surveys, store, Progress(), workers=1)
+        yield from run_fits(surveys, store, Progress())
     row = load_row(store, fit.group)
     assert row is not None
     return fit.group, row | {"converged": is_converged(row, study.sampler.model_dump())}
+
+
+def as_workers_allow(jobs: Iterable[Job[Any]]) -> Job[list[Any]]:
+    """Run jobs in order, with no more in flight than keep the workers busy."""
+    return (yield [when_needed(job) for job in jobs])
 
 
 def _shape_of(dataset: Dataset) -> Dataset:

@@ -118,12 +118,6 @@ def _summarise(results: Results, posterior: Posterior, row: Record) -> Summaries
     if posterior.has_rate:
         curves["redshift"] = posterior.rate_evolution()
     fits = [results.posterior(each) for each in results.rows]
-    distances = np.array(
-        [
-            each.reference_distance(draws=_COMPARISON_DRAWS).quantile([0.05, 0.5, 0.95])
-            for each in fits
-        ]
-    )
     best = np.argsort(-results.table["log_evidence"].values, kind="stable")[:_SIDE_BY_SIDE]
     grid, leading = curves[MASSES[0]][MASSES[0]].values, results.posterior(row)
     labels = {"fit": leading.name, "marks": ", ".join(leading.marks)}
@@ -134,12 +128,8 @@ def _summarise(results: Results, posterior: Posterior, row: Record) -> Summaries
         reference=posterior.reference_curve(),
         trends=[posterior.trend(quantity) for quantity in ("mass_ratio", "aligned_spin")],
         statistics=leading.parts[0][0].sample_stats.assign_attrs(labels),
-        table=results.table.assign(
-            {
-                f"distance_{at}": ("fit", distances[:, i])
-                for i, at in enumerate(("05", "median", "95"))
-            }
-        ),
+        table=results.table,
+        distances=[each.reference_distance(draws=_COMPARISON_DRAWS) for each in fits],
         others=[
             fits[i].distribution(MASSES[0], grid=grid, draws=_COMPARISON_DRAWS)
             for i in sorted(best)

@@ -18,7 +18,7 @@ from vamana_core.summaries.peaks import false_alarm_probability
 from vamana_workflow.configuration import Study
 from vamana_workflow.executors import open_executor
 from vamana_workflow.identity import content_hash
-from vamana_workflow.jobs import Job, in_lanes, run_job
+from vamana_workflow.jobs import Job, run_job
 from vamana_workflow.placement import Placement
 from vamana_workflow.posterior import CURVE_DRAWS, Chains, Posterior
 from vamana_workflow.progress import open_progress
@@ -27,7 +27,9 @@ from vamana_workflow.refits import (
     NullCatalogue,
     Recipe,
     Unchanged,
+    as_workers_allow,
     describe_cost,
+    has_refit_result,
     open_refits,
     read_refit_result,
     refit,
@@ -114,8 +116,7 @@ def _plan(
 
 
 def _cost(results: Results, row: Record, study: Study, derivations: list[Derivation]) -> str:
-    scores = results.store.path / "refits"
-    left = sum(not (scores / _record_name(study, d)).exists() for d in derivations)
+    left = sum(not has_refit_result(results.store, _record_name(study, d)) for d in derivations)
     reference, done = results.posterior(row).reference, len(derivations) - left
     cost = describe_cost(study, results.dataset, reference, row, left)
     return (
@@ -189,9 +190,7 @@ def peak_significance(
                 return record
 
             display.update("catalogues", "starting", 0)
-            # Idle lanes cost nothing, and a batch system's workers may not have started yet.
-            lanes = 1 if where.get("serial") else max(4, 2 * executor.width())
-            real, *nulls = run_job(in_lanes([counted(d) for d in derivations], lanes), executor)
+            real, *nulls = run_job(as_workers_allow(map(counted, derivations)), executor)
             display.finish("catalogues", "all scored")
         result = _gather(real, nulls).assign_attrs(
             fit=fit_name(row), marks=", ".join(marks_of([row, real]))

@@ -72,7 +72,7 @@ def plot_predictive(checks: Mapping[str, xr.Dataset]) -> Figure:
         _cumulative_frame(axes, check, quantity)
         note = f"$p = {float(check['p_value']):.2f}$"
         axes.text(0.07, 0.93, note, transform=axes.transAxes, va="top", size=8)
-    panels[0].set_ylabel("Share of detections below")
+    panels[0].set_ylabel("Cumulative share")
     legend(figure, entries, loc="outside lower center", ncols=2)
     stamp(figure, check)
     return figure
@@ -87,7 +87,7 @@ def plot_paper_check(check: xr.Dataset) -> Figure:
         (draw_band(axes, check["observed_reference"], ORANGE, inner=False), "Events"),
     ]
     _cumulative_frame(axes, check, _MASS)
-    axes.set_ylabel("Share of detections below")
+    axes.set_ylabel("Cumulative share")
     legend(axes, entries, loc="upper left")
     stamp(figure, check)
     return figure
@@ -118,7 +118,9 @@ def plot_ranks(statistics: xr.Dataset) -> Figure:
 
 
 def _series_name(model: str, r_eff: float, several_models: bool) -> str:
-    return (f"{short(model, 24)}, " if several_models else "") + f"r_eff > {r_eff:g}"
+    if several_models:
+        return f"{short(model, 24)}, r_eff > {r_eff:g}"
+    return rf"$r_\mathrm{{eff}} > {r_eff:g}$"
 
 
 @styled
@@ -148,7 +150,7 @@ def plot_against_components(
     axes.set(xlabel="Components $N$", ylabel=label, xlim=(counts.min() - 0.6, counts.max() + 0.6))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     if entries:
-        legend(figure, entries, loc="outside upper center", ncols=1 if several else 2)
+        legend(figure, entries, math=not several, loc="outside upper center", ncols=2 - several)
     return figure
 
 
@@ -186,7 +188,7 @@ def plot_influence(influence: xr.Dataset) -> Figure:
         (line,) = axes.plot(mass, ratio.values[row], "-" if reliable else ":", color=colour)
         name = short(str(influence["event"].values[row]), 20)
         entries.append((line, name if reliable else f"{name} (unreliable)"))
-    axes.set(xlabel=axis_label(_MASS), ylabel=r"$p(\mathcal{M})$ without the event, over with it")
+    axes.set(xlabel=axis_label(_MASS), ylabel=r"$p(\mathcal{M})$, without over with")
     log_axis(axes, "x", mass[0], mass[-1])
     legend(figure, entries, loc="outside lower center", ncols=2)
     stamp(figure, influence)

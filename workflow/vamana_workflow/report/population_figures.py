@@ -26,7 +26,7 @@ from vamana_workflow.report.style import (
     value_label,
 )
 
-__all__ = ["kind_shown", "plot_distribution", "plot_events", "plot_rate", "plot_trends"]
+__all__ = ["kind_shown", "plot_distribution", "plot_events", "plot_histogram", "plot_trends"]
 
 _MASS = "chirp_mass_source"
 _DECADES = 4.5  # of a mass distribution, below its top
@@ -70,7 +70,7 @@ def plot_distribution(
     reference
         A density to draw dashed, scaled to the median rate.
     peaks
-        From `Posterior.peaks`. Those that most draws have are marked.
+        From `Posterior.peaks`. Those that most draws have, and that beat a power law, are marked.
     events
         The events' values, for ticks along the bottom.
     wide
@@ -102,7 +102,7 @@ def plot_distribution(
         axes.plot(events, height, "|", transform=along, **style)
     if shaded := _shade_extrapolation(axes, distribution.attrs.get("covered")):
         entries.append((shaded, "No injections"))
-    place = "upper left" if quantity in ("mass_ratio", "redshift") else "upper right"
+    place = {"mass_ratio": "upper center", "redshift": "upper left"}.get(quantity, "upper right")
     legend(axes, entries, loc=place)
     stamp(figure, distribution)
     return figure
@@ -119,7 +119,7 @@ def _frame(axes: Axes, band: xr.DataArray, quantity: str, others: list[xr.DataAr
         below = np.cumsum(median * np.gradient(x))
         tail = median[np.searchsorted(below, 0.999 * below[-1])]
         floor = np.clip(tail / 5, top * 10**-_DECADES, top / 300)
-        shown = x[np.maximum(median, high / 30) >= floor]
+        shown = x[median >= floor]
         shown = shown if len(shown) > 1 else x
         log_axis(axes, "x", max(x[0], shown[0] / 1.1), min(x[-1], shown[-1] * 1.1))
         log_axis(axes, "y", floor, top * 4)
@@ -129,7 +129,8 @@ def _frame(axes: Axes, band: xr.DataArray, quantity: str, others: list[xr.DataAr
 
 
 def _mark_peaks(axes: Axes, peaks: xr.Dataset, band: xr.DataArray) -> Any:
-    peaks = peaks.isel(peak=(peaks["probability"] >= _MIN_PROBABILITY).values)
+    clear = (peaks["probability"] >= _MIN_PROBABILITY) & (peaks["score"] > 0)
+    peaks = peaks.isel(peak=clear.values)
     low, median, high = (peaks[f"position_{at}"].values for at in ("05", "median", "95"))
     if not len(median):
         return None
@@ -150,23 +151,20 @@ def _shade_extrapolation(axes: Axes, covered: Sequence[float] | None) -> Any:
 
 
 @styled
-def plot_rate(rate: xr.Dataset) -> Figure:
-    """The posterior of `Posterior.rate`, with its median and 90% interval."""
+def plot_histogram(draws: xr.DataArray, label: str) -> Figure:
+    """The posterior of a positive number, with its median and 90% interval."""
     figure, (axes,) = new_figure()
-    values, (low, median, high) = rate["rate"].values, rate["rate_band"].values[::2]
-    edges = np.linspace(0, np.quantile(values, 0.998) * 1.05, 51)
-    density = np.histogram(values, edges)[0] / (len(values) * edges[1])
+    low, median, high, end = np.quantile(draws, [0.05, 0.5, 0.95, 0.995])
+    edges = np.linspace(0, 1.05 * end, int(np.clip(np.sqrt(draws.size), 10, 50)) + 1)
+    density = np.histogram(draws, edges)[0] / (draws.size * edges[1])
     axes.stairs(density, edges, fill=True, color=BLUE, alpha=0.2)
     axes.stairs(density, edges, color=BLUE, linewidth=1.1)
     axes.axvline(median, color="black", linewidth=0.8)
     for edge in (low, high):
         axes.axvline(edge, color="black", linewidth=0.6, linestyle="--")
-    label = (
-        rf"Merger rate at $z = {float(rate['redshift']):g}$ [$\mathrm{{Gpc^{{-3}}\,yr^{{-1}}}}$]"
-    )
     axes.set(xlabel=label, ylabel="Posterior density", xlim=(0, edges[-1]))
     axes.minorticks_on()
-    stamp(figure, rate)
+    stamp(figure, draws)
     return figure
 
 

@@ -41,8 +41,8 @@ class Summaries:
     ----------
     curves
         By quantity, a distribution or the rate's evolution.
-    table
-        The model comparison, with each fit's L_2 in ``distance_05``, ``_median`` and ``_95``.
+    distances
+        The draws of L_2, for each fit of the model comparison ``table``.
     others
         The chirp-mass distributions of the fits to set side by side.
     """
@@ -52,6 +52,7 @@ class Summaries:
     trends: Sequence[xr.Dataset]
     statistics: xr.Dataset
     table: xr.Dataset
+    distances: Sequence[xr.DataArray]
     others: Sequence[xr.Dataset]
     rates: Sequence[xr.Dataset]
     peaks: xr.Dataset | None
@@ -116,7 +117,9 @@ def _population(summaries: Summaries, overlays: Sequence[xr.Dataset]) -> Iterato
     yield Picture("trends", population.plot_trends(summaries.trends), caption)
     if summaries.rates:
         caption = "The local merger rate, with its median and 90% interval."
-        yield Picture("rate", population.plot_rate(summaries.rates[0]), caption)
+        rate = summaries.rates[0]["rate"].assign_attrs(summaries.rates[0].attrs)
+        label = r"Merger rate at $z = 0$ [$\mathrm{Gpc^{-3}\,yr^{-1}}$]"
+        yield Picture("rate", population.plot_histogram(rate, label), caption)
 
 
 def _features(summaries: Summaries) -> Iterator[Picture | Cells]:
@@ -147,15 +150,19 @@ def _events(summaries: Summaries) -> Iterator[Picture | Cells]:
 def _comparison(summaries: Summaries, comparison: Cells) -> Iterator[Picture | Cells]:
     yield comparison
     table = summaries.table
-    if np.isfinite(evidence := table["log_evidence"]).any():
+    if np.isfinite(evidence := table["log_evidence"]).sum() > 1:
         error = table["log_evidence_error"]
         figure = checking.plot_against_components(
             table, evidence - error, evidence, evidence + error, r"Log evidence $\ln Z$"
         )
         yield Picture("evidence", figure, "Each fit's evidence, with its standard error.")
-    low, median, high = (table[f"distance_{at}"] for at in ("05", "median", "95"))
     label = r"$L_2 = \int (p - p_\mathrm{ref})^2\,\mathrm{d}\mathcal{M}$ [$M_\odot^{-1}$]"
-    figure = checking.plot_against_components(table, low, median, high, label)
+    if len(summaries.distances) == 1:
+        figure = population.plot_histogram(summaries.distances[0], label)
+    else:
+        levels = [each.quantile([0.05, 0.5, 0.95]) for each in summaries.distances]
+        low, median, high = xr.concat(levels, "fit").transpose("quantile", ...)
+        figure = checking.plot_against_components(table, low, median, high, label)
     caption = "How far the chirp masses lie from the reference power law: median and 90% interval."
     yield Picture("reference-distance", figure, caption)
     if len(summaries.others) > 1:

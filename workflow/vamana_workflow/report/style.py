@@ -134,13 +134,15 @@ def short(text: str, limit: int = _MAX_LABEL) -> str:
     return text if len(text) <= limit else f"{text[: limit // 2 - 1]}…{text[-(limit // 2) :]}"
 
 
-def legend(owner: Axes | Figure, entries: list[tuple[Any, str]], **options: Any) -> None:
-    """A legend whose labels stay text, since users write some of them."""
+def legend(
+    owner: Axes | Figure, entries: list[tuple[Any, str]], *, math: bool = False, **options: Any
+) -> None:
+    """A legend whose labels stay text unless ``math``, since users write some of them."""
     handles, labels = zip(*entries, strict=True)
     for text, label in zip(
         owner.legend(handles, ["."] * len(labels), **options).get_texts(), labels, strict=True
     ):
-        text.set(text=label, parse_math=False)
+        text.set(text=label, parse_math=math)
 
 
 def stamp(figure: Figure, result: xr.Dataset | xr.DataArray) -> None:
