@@ -12,6 +12,7 @@ import sys
 import time
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 for _library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
     os.environ[f"{_library}_NUM_THREADS"] = "1"
@@ -31,7 +32,7 @@ from vamana_core.sampling.target import Target, Walker  # noqa: E402
 from vamana_core.sampling_prior import weigh_samples  # noqa: E402
 
 # Rows of weight, chirp mass mean and std, spin mean and std, slope in q, least q, and kappa.
-POPULATIONS = {
+POPULATIONS: dict[str, Any] = {
     "two peaks": plain.A,
     "four evolving peaks": plain.B,
     "broad": plain.C,

@@ -81,7 +81,7 @@ def test_a_detector_that_is_off_and_a_binary_below_the_band_add_nothing(precessi
     assert not snr_at_one_gpc(*precessing, far, angles, epoch, spins).any()
 
 
-def assert_nothing_beyond_the_horizons(campaign, table, size):
+def assert_nothing_beyond_the_horizons(campaign, table, size, least=0.7):
     """Binaries overhead and just beyond their horizon or further, half with the largest spins."""
     rng = np.random.default_rng(0)
     *cell, level = (rng.integers(n, size=size) for n in table.horizons.shape)
@@ -95,17 +95,18 @@ def assert_nothing_beyond_the_horizons(campaign, table, size):
     room = np.sqrt(0.99**2 - np.transpose(columns[2:]) ** 2)
     spins.in_plane[::2] *= (room / np.linalg.norm(spins.in_plane, axis=2))[::2, :, None]
     snr = optimal_snr(campaign, table, binaries, best, epochs, spins)
-    assert 0.7 * campaign.snr_threshold < snr.max() < campaign.snr_threshold
+    assert least * campaign.snr_threshold < snr.max() < campaign.snr_threshold
 
 
-def test_nothing_is_detected_beyond_a_horizon(campaign):
-    assert_nothing_beyond_the_horizons(*one_detector(campaign, "aLIGOO3LowT1800545", 20.0), 5000)
+def test_nothing_is_detected_beyond_a_horizon(precessing):
+    assert_nothing_beyond_the_horizons(*precessing, 4000, least=0.5)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "low"),
     [
+        ("aLIGOO3LowT1800545", 20.0),
         ("aLIGOEarlyLowSensitivityP1200087", 20.0),
         ("aLIGOAPlusDesignSensitivityT1800042", 10.0),
         ("EinsteinTelescopeP1600143", 5.0),
