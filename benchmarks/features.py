@@ -29,14 +29,16 @@ from vamana_workflow.simulating import simulate
 # The windows of toy Ib's peaks, the paper's scores, and its power law.
 WINDOWS, PUBLISHED, POWER_LAW = [(16.0, 24.0), (24.0, 36.0)], [98, 43], (6.0, 46.0, 2.0)
 GWTC3_PEAKS = [8, 14, 27]
-SAMPLER = {"chains": 2, "target_ess": 100, "evidence": False, "max_updates": 300_000}
+SAMPLER = {"chains": 2, "target_ess": 100, "evidence": False}
+BUDGETS = {"toy_ia": 100_000, "toy_ib": 600_000}  # Ia is fitted once for each null catalogue
 
 
 def fit_toy(name: str, work: Path, where: Placement) -> Path:
     study = work / name / "study.toml"
     if not study.exists():
         simulate(name, study.parent, serial=True)
-        study.write_text(tomli_w.dumps(tomllib.loads(study.read_text()) | {"sampler": SAMPLER}))
+        sampler = SAMPLER | {"max_updates": BUDGETS[name]}
+        study.write_text(tomli_w.dumps(tomllib.loads(study.read_text()) | {"sampler": sampler}))
     run_study(study, work / f"{name}.zarr", **where)
     return work / f"{name}.zarr"
 

@@ -39,9 +39,8 @@ def left_out_weights(event_log_likelihood: Array, efficiency: float) -> tuple[Ar
 
     ``efficiency`` is the draws' effective sample size over their number.
     """
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # ArviZ remarks on a high k, which is reported here
-        log_weights, pareto_k = array_stats.psislw(event_log_likelihood, r_eff=efficiency)
+    smoothed = [_smoothed(values, efficiency) for values in event_log_likelihood]
+    log_weights, pareto_k = (np.array(part) for part in zip(*smoothed, strict=True))
     weights = np.exp(log_weights - logsumexp(log_weights, 1, keepdims=True))
     quality = {
         "pareto_k": pareto_k,
@@ -49,6 +48,18 @@ def left_out_weights(event_log_likelihood: Array, efficiency: float) -> tuple[Ar
         "log_predictive": logsumexp(event_log_likelihood, 1, b=weights),
     }
     return weights, xr.Dataset({name: ("event", values) for name, values in quality.items()})
+
+
+def _smoothed(log_likelihood: Array, efficiency: float) -> tuple[Array, float]:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # ArviZ remarks on a high k, which is reported here
+            log_weights, pareto_k = array_stats.psislw(log_likelihood, r_eff=efficiency)
+    except ValueError:  # too few draws, or a chain that stood still: there is no tail to fit
+        return -log_likelihood, np.inf
+    if not np.isfinite(log_weights).all():
+        return -log_likelihood, np.inf
+    return log_weights, float(pareto_k)
 
 
 def compare_without(full: xr.Dataset, without: xr.Dataset, weights: Array) -> xr.Dataset:

@@ -41,7 +41,7 @@ def export(
     Parameters
     ----------
     output
-        A folder, in which files of the same names are replaced; by default ``<store>-export``.
+        A folder, in which an earlier export is replaced; by default ``<store>-export``.
     fit
         As for `Results.fit`; by default that of highest evidence.
     formats
@@ -83,7 +83,11 @@ def _bundle(results: Results, posterior: Posterior) -> Bundle:
     curves = {quantity: posterior.distribution(quantity) for quantity in QUANTITIES}
     if posterior.has_rate:
         curves["redshift"] = posterior.rate_evolution()
-    tested = {each.attrs["fit"]: each for each in stored_significance(results)}
+    tested = max(
+        stored_significance(results),
+        key=lambda each: (each.attrs["fit"] == posterior.name, each.sizes["catalogue"]),
+        default=None,
+    )
     samples = int(np.clip(_EVENT_SAMPLES // len(names), 20, 1000))
     can_leave_out = has_data and is_single and len(names) > 1
     return Bundle(
@@ -100,7 +104,7 @@ def _bundle(results: Results, posterior: Posterior) -> Bundle:
         curves=curves,
         rates=[posterior.rate(redshift=z) for z in (0.0, 0.2) if posterior.has_rate],
         peaks=posterior.peaks(simpler=results.simpler(rows[0])) if has_data else None,
-        significance=tested.get(posterior.name),
+        significance=tested,
         events=posterior.reweighted_events(samples) if has_data else None,
         events_by_draw=posterior.events_by_draw() if has_data else None,
         influence=stored_influence(results, rows[0]) if can_leave_out else None,

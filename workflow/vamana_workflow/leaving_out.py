@@ -76,7 +76,8 @@ def _result_name(row: Record) -> str:
 def _with_refits(influence: xr.Dataset, source: xr.Dataset | None) -> xr.Dataset:
     if source is None:
         return influence
-    events = source["event"].values[source["refitted"].values]
+    refitted = source["event"].values[source["refitted"].values].tolist()
+    events = sorted(set(refitted) & set(influence["event"].values))  # a study may rename some
     influence = influence.copy(deep=True)
     for name in set(source) - {"pareto_k", "log_predictive", "full_density"}:
         influence[name].loc[{"event": events}] = source[name].sel(event=events)

@@ -19,7 +19,7 @@ from vamana_workflow.leaving_out import stored_influence
 from vamana_workflow.posterior import Posterior
 from vamana_workflow.report.overlays import AXES, read_overlay
 from vamana_workflow.report.population_figures import kind_shown
-from vamana_workflow.report.sections import FIGURE_NAMES, Picture, Summaries, sections_of
+from vamana_workflow.report.sections import Picture, Summaries, sections_of
 from vamana_workflow.report.style import render
 from vamana_workflow.report.verdict import judge
 from vamana_workflow.results import Results, marks_of, open_results
@@ -29,7 +29,6 @@ from vamana_workflow.table_formats import _HEADER, _cells, _notes
 
 __all__ = ["write_report"]
 
-_OURS = b'<meta name="generator" content="vamana-dask">'
 _SIDE_BY_SIDE = 16
 _COMPARISON_DRAWS = 400
 _EVENT_SAMPLES = 200_000  # in all, for the figure of the events
@@ -62,20 +61,14 @@ def write_report(
             raise InputError(f"a curve lies over {quantity!r}. Use one of {', '.join(AXES)}.")
         own = [curve for curve in curves if quantity in curve.dims]
         kind_shown(str(quantity), posterior.has_rate, own)
-    page = folder / "index.html"
-    if page.is_file() and _OURS not in page.read_bytes()[:1000]:
-        raise InputError(f"{page} is not an earlier report. Give --output another folder.")
     with staged(folder) as staging:
-        written = _write(results, posterior, curves, staging)
-    for name in set(FIGURE_NAMES) - written:  # an earlier report's, which would mislead
-        for form in ("pdf", "png"):
-            (folder / "figures" / f"{name}.{form}").unlink(missing_ok=True)
-    return page
+        _write(results, posterior, curves, staging)
+    return folder / "index.html"
 
 
 def _write(
     results: Results, posterior: Posterior, overlays: list[xr.Dataset], folder: Path
-) -> set[str]:
+) -> None:
     shown = results.rows_behind(posterior)
     summaries = _summarise(results, posterior, shown[0])
     sections = sections_of(summaries, _comparison_cells(results.rows), overlays)
@@ -110,7 +103,6 @@ def _write(
         provenance=_provenance(results.study),
     )
     (folder / "index.html").write_text(text, encoding="utf-8")
-    return set(images)
 
 
 def _summarise(results: Results, posterior: Posterior, row: Record) -> Summaries:
@@ -169,6 +161,7 @@ def _headline_numbers(summaries: Summaries, shown: list[Record]) -> list[tuple[s
             _interval(*rate["rate_band"].values[::2]),
         )
         for rate in summaries.rates
+        if not rate["redshift"] or (rate["rate"] != summaries.rates[0]["rate"]).any()
     ]
     if len(shown) == 1 and math.isfinite(evidence := shown[0]["log_evidence"]):
         numbers.append((f"ln Z{marks}", f"{evidence:.2f} ± {shown[0]['log_evidence_error']:.2f}"))

@@ -223,7 +223,7 @@ def _gather(real: Record, nulls: list[Record]) -> xr.Dataset:
 
 
 def _result_name(row: Record) -> str:
-    return f"significance/{row['group'].removeprefix('fits/')}"
+    return f"significance/{content_hash(row['group'], _SCORE_VERSION)}"
 
 
 def stored_significance(results: Results) -> list[xr.Dataset]:

@@ -77,3 +77,9 @@ def test_an_observation_that_decides_the_fit_has_a_high_pareto_k():
     draws = np.random.default_rng(0).normal(0, 1, 4000)
     _, quality = left_out_weights(norm.logpdf(0, draws, 1.0)[None] * 1.5, 1.0)
     assert quality["pareto_k"].item() > 0.7
+
+
+def test_a_chain_that_stood_still_is_unreliable_and_no_error():
+    weights, quality = left_out_weights(np.zeros((1, 100)), 1.0)
+    np.testing.assert_allclose(weights, 0.01)
+    assert quality["pareto_k"].item() == np.inf

@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,12 +15,16 @@ from tests.workflow.small_study import contents, write_inputs, write_study
 from vamana_core.errors import InputError
 from vamana_workflow.report.overlays import read_overlay
 from vamana_workflow.report.population_figures import plot_distribution
-from vamana_workflow.report.sections import FIGURE_NAMES
 from vamana_workflow.report.verdict import judge
 from vamana_workflow.reporting import write_report
 from vamana_workflow.results import open_results
 from vamana_workflow.running import run_study
 from vamana_workflow.significance import peak_significance
+
+# The manual lists every figure.
+_MANUAL = (Path(__file__).parents[3] / "docs" / "reports.md").read_text(encoding="utf-8")
+_LISTED = _MANUAL.partition("| File in `figures/`")[2].partition("\n\n")[0]
+FIGURE_NAMES = re.findall(r"`([a-z-]+)`(?=,| \|)", _LISTED)
 
 
 class Page(HTMLParser):
@@ -42,8 +47,7 @@ class Page(HTMLParser):
 def report(store, tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     (folder / "figures").mkdir()
-    for left in ("significance.png", "mine.png"):
-        (folder / "figures" / left).touch()
+    (folder / "figures" / "mine.png").touch()
     (folder / "$x_{$.csv").write_text("chirp_mass_source,rate\n10,1\n40,0.1\n")
     before = contents(store)
     result = vamana("report", store, "--output", folder, "--overlay", folder / "$x_{$.csv")
@@ -68,13 +72,6 @@ def test_a_label_stays_text_and_the_verdict_comes_first(report):
     assert LABEL in page.text
     assert "script" not in [tag for tag, _ in page.tags]
     assert page.values("section", "id")[0] == "verdict"
-
-
-def test_someone_elses_page_is_not_replaced(store, tmp_path):
-    (tmp_path / "index.html").write_text("my home page")
-    with pytest.raises(InputError, match="not an earlier report"):
-        write_report(store, tmp_path)
-    assert (tmp_path / "index.html").read_text() == "my home page"
 
 
 def test_a_marked_fit_and_an_overlay_are_named_in_the_figure_as_plain_text(unconverged):

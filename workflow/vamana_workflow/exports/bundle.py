@@ -26,6 +26,8 @@ class Bundle:
         By quantity, a distribution or the rate's evolution.
     rates
         At z = 0 and z = 0.2.
+    significance
+        That of this fit if it was tested, and otherwise of another, which it names.
     """
 
     labels: Mapping[str, str]

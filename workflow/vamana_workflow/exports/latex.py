@@ -9,7 +9,7 @@ from string import ascii_uppercase
 import xarray as xr
 
 from vamana_workflow.exports.bundle import Bundle
-from vamana_workflow.feature_tables import figures_of
+from vamana_workflow.feature_tables import figures_of, title_of
 from vamana_workflow.table_formats import _LATEX_ESCAPES, format_table, rows_of
 
 __all__ = ["write_latex"]
@@ -68,5 +68,6 @@ def _macros(bundle: Bundle) -> Iterator[tuple[str, str]]:
     if bundle.peaks is not None:
         yield from _peaks("Peak", bundle.peaks)
     if bundle.significance is not None:
+        yield "TestedFit", title_of(bundle.significance).translate(_LATEX_ESCAPES)
         yield "NullCatalogues", str(bundle.significance.sizes["catalogue"])
         yield from _peaks("TestedPeak", bundle.significance)

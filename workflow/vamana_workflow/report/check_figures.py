@@ -71,7 +71,7 @@ def plot_predictive(checks: Mapping[str, xr.Dataset]) -> Figure:
         ]
         _cumulative_frame(axes, check, quantity)
         note = f"$p = {float(check['p_value']):.2f}$"
-        axes.text(0.07, 0.93, note, transform=axes.transAxes, va="top", size=8)
+        axes.set_title(note, size=8, pad=3)
     panels[0].set_ylabel("Cumulative share")
     legend(figure, entries, loc="outside lower center", ncols=2)
     stamp(figure, check)

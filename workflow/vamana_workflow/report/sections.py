@@ -11,7 +11,7 @@ from vamana_workflow.feature_tables import Cells, influence_cells, peak_cells
 from vamana_workflow.report import check_figures as checking
 from vamana_workflow.report import population_figures as population
 
-__all__ = ["FIGURE_NAMES", "Picture", "Section", "Summaries", "sections_of"]
+__all__ = ["Picture", "Section", "Summaries", "sections_of"]
 
 _MASS = "chirp_mass_source"
 _BANDS = "The line is the median, and the bands hold 50% and 90% of the posterior."
@@ -24,12 +24,6 @@ _DISTRIBUTIONS = {
     "chi_eff": ("effective-spin", "The mass-weighted mean of both aligned spins."),
     "redshift": ("rate-evolution", "Mergers per comoving volume and source-frame time."),
 }
-FIGURE_NAMES = (
-    *(name for name, _ in _DISTRIBUTIONS.values()),
-    *("rate", "trends", "significance", "events", "leave-one-out", "evidence", "fits"),
-    *("reference-distance", "predictive", "predictive-chirp-mass", "ranks"),
-)
-"""Every figure that a report may have."""
 _LISTED_EVENTS = 10
 
 
@@ -98,6 +92,8 @@ def _population(summaries: Summaries, overlays: Sequence[xr.Dataset]) -> Iterato
     for quantity, curves in summaries.curves.items():
         name, caption = _DISTRIBUTIONS[quantity]
         own = [overlay for overlay in overlays if quantity in overlay.dims]
+        if quantity == "redshift" and not np.ptp(curves["rate"].values, axis=1).any():
+            caption += " This model assumes that the rate does not evolve."
         if quantity != _MASS:
             yield Picture(name, population.plot_distribution(curves, overlays=own), caption)
             continue

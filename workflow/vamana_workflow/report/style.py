@@ -37,6 +37,7 @@ COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#56B4E9", RED, "#000000")
 
 _COLUMN, _PAGE = 3.4, 7.0  # inches
 _DPI = 300
+_TICKS = [(40, (1, 2, 5)), (6, (1, 2, 3, 5)), (0, (1, 1.5, 2, 3, 4, 5, 7))]  # by an axis's span
 _MAX_LABEL = 48
 _STYLE: dict[Any, Any] = {
     "font.family": ["STIXGeneral", "DejaVu Sans"],
@@ -111,7 +112,7 @@ def log_axis(axes: Axes, which: str, low: float, high: float) -> None:
     axes.set(**{f"{which}scale": "log", f"{which}lim": (low, high)})
     if high / low < 300:
         axis = axes.xaxis if which == "x" else axes.yaxis
-        steps = (1, 2, 5) if high / low > 8 else (1, 1.5, 2, 3, 4, 5, 7)
+        steps = next(steps for least, steps in _TICKS if high / low > least)
         axis.set_major_locator(LogLocator(subs=steps))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axis.set_minor_formatter(NullFormatter())
