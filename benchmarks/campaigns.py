@@ -119,6 +119,8 @@ def focusing_agrees(campaign: Campaign, table: SnrTable) -> bool:
         shown = "".join(f"{v:>10.3f} ± {e:.3f}" for v, e in zip(values, errors, strict=True))
         print(f"{name:<22}{shown}{distances[-1]:>6.1f} σ{focused / unfocused:>8.1f}")
     print("gain: effective injections per CPU second, focused over plain (target 5)")
+    if campaign.precessing:
+        print("Plain draws are screened too, which leaves less for focusing to gain.")
     return bool(chi2.sf(max(distances) ** 2, 1) > FALSE_ALARM / len(POPULATIONS))
 
 
