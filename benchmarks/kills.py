@@ -20,6 +20,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import closing, suppress
 from importlib import import_module
+from itertools import count
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
@@ -29,7 +30,6 @@ from distributed.cli import dask_scheduler, dask_worker
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.workflow.small_study import contents, write_inputs, write_study
 from vamana_core.sampling import segments
-from vamana_core.sampling.warm_up import warm_up
 from vamana_workflow.cli import app
 from vamana_workflow.kernel_cache import load_kernels
 
@@ -100,7 +100,8 @@ class Run:
             if (status := self._client.exitcode) == 0:
                 return False
             if status is not None:
-                self._expect_failure("No space left" if self.filler.exists() else None)
+                full = "No space left" if self.filler.exists() else None
+                self._expect_failure(full, "workers do not start" if self.local else None)
                 self._start_client()
             with suppress(FileNotFoundError):
                 written = (self.store / "work" / "staging").stat().st_mtime_ns
@@ -123,9 +124,11 @@ class Run:
             self.filler.unlink()
 
     def fill_disk(self, spare: int) -> None:
-        with suppress(OSError), self.filler.open("wb") as file:
-            size = shutil.disk_usage(self.filler.parent).free - spare
-            os.posix_fallocate(file.fileno(), 0, size)
+        with self.filler.open("wb") as file:
+            while not self.filler.stat().st_size:
+                size = shutil.disk_usage(self.filler.parent).free - spare
+                with suppress(OSError):  # the run has just taken some of it
+                    os.posix_fallocate(file.fileno(), 0, size)
 
     def kill_one(self, rng: random.Random) -> bool:
         """Returns whether there was such a process to kill."""
@@ -181,7 +184,7 @@ class Run:
 
 def disturb(run: Run, kills: int, writes: int, rng: random.Random) -> None:
     """Kill at random points of the run's progress, and fill the disk at one."""
-    moments = [(rng.uniform(0, 0.8 * writes), "kill") for _ in range(kills)]
+    moments = [(rng.uniform(0, 0.7 * writes), "kill") for _ in range(kills)]
     for moment, action in sorted([*moments, (rng.uniform(0.05, 0.6) * writes, "fill")]):
         if not run.advance(moment):
             return
@@ -221,14 +224,16 @@ def main() -> None:
     for module in ("running", "connecting"):
         import_module(f"vamana_workflow.{module}")
     load_kernels()
-    warm_up()
     with closing(Run(study, disk / "calm", local=False)) as calm:
         calm.advance(float("inf"))
     expected = contents(calm.store)
-    for index in range(options.runs):
+    for index in count():
+        # A run may finish before its last kills land, which the later ones then make up for.
         left = options.kills - (total.total() - total["full disk"])
+        if index >= options.runs and left <= 0:
+            break
         with closing(Run(study, disk / "store", local=index % 5 == 2)) as run:
-            disturb(run, -(-left // (options.runs - index)), calm.writes, rng)
+            disturb(run, -(-left // max(1, options.runs - index)), calm.writes, rng)
         found = contents(run.store)
         different = sorted(
             name for name in found | expected if found.get(name) != expected.get(name)
@@ -241,8 +246,8 @@ def main() -> None:
 
     kills, files = total.total() - total["full disk"], sum(v is not True for v in expected.values())
     print(f"{kills} kills, {dict(total)}")
-    print(f"{options.runs - differing} of {options.runs} stores identical in all {files} files")
-    sys.exit(1 if differing or kills < options.kills or not total["full disk"] else 0)
+    print(f"{index - differing} of {index} stores identical in all {files} files")
+    sys.exit(1 if differing or not total["full disk"] else 0)
 
 
 if __name__ == "__main__":

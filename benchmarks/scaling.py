@@ -22,7 +22,6 @@ from distributed import Client, LocalCluster
 
 from tests.workflow.small_study import contents, write_inputs, write_study
 from vamana_core.sampling import chains
-from vamana_core.sampling.warm_up import warm_up
 from vamana_workflow import run_study
 from vamana_workflow.graph import chains as chain_jobs
 from vamana_workflow.kernel_cache import load_kernels
@@ -52,11 +51,6 @@ def pair(folder: Path, options: argparse.Namespace) -> bool:
     print(f"one worker {seconds[1]:.1f} s, two {seconds[2]:.1f} s: {ratio:.2f}x (target 1.8x)")
     print(f"the stores are {'identical' if same else 'DIFFERENT'}")
     return same and ratio >= 1.8
-
-
-def _warm_up() -> None:
-    load_kernels()
-    warm_up()
 
 
 def sleeping_segment(*arguments: Any) -> Any:
@@ -101,7 +95,7 @@ def wide(folder: Path, options: argparse.Namespace) -> bool:
         ) as cluster,
         Client(cluster) as client,
     ):
-        client.run(_warm_up)  # on a real cluster each worker has a core of its own for this
+        client.run(load_kernels)  # on a real cluster each worker has a core of its own for this
         threads = sum(client.nthreads().values())
         start, cpu = time.time(), time.process_time()
         table = run_study(study, folder / "store", client=client)

@@ -18,11 +18,10 @@ from dataclasses import dataclass
 from itertools import count
 
 import dask.config
-from dask_jobqueue.core import Job
 from distributed import Client, Scheduler, Security, SpecCluster
 
 from vamana_cluster.errors import ClusterError, SetupError
-from vamana_cluster.jobs import JOB_CLASSES, job_maker, listing_command
+from vamana_cluster.jobs import JOB_CLASSES, Job, job_maker, listing_command
 from vamana_cluster.pool import Pool
 from vamana_cluster.profile import Profile
 from vamana_cluster.scheduling import http_options, interrupts_held, settings

@@ -8,16 +8,19 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
-from dask_jobqueue.core import Job
-from dask_jobqueue.htcondor import HTCondorJob
-from dask_jobqueue.pbs import PBSJob
-from dask_jobqueue.slurm import SLURMJob
 from distributed import Security
 
 from vamana_cluster.profile import Profile, System
 
-__all__ = ["JOB_CLASSES", "job_maker", "listing_command"]
+with patch("signal.signal"):  # importing dask-jobqueue would make Ctrl-C exit with status 0
+    from dask_jobqueue.core import Job
+    from dask_jobqueue.htcondor import HTCondorJob
+    from dask_jobqueue.pbs import PBSJob
+    from dask_jobqueue.slurm import SLURMJob
+
+__all__ = ["JOB_CLASSES", "Job", "job_maker", "listing_command"]
 
 _WORKER_ENVIRONMENT = {
     "DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION": "True",

@@ -23,6 +23,7 @@ def install(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def local_run(tmp_path_factory):
     """A study file, and its store from an undisturbed run in this process."""
-    study = write_study(write_inputs(tmp_path_factory.mktemp("local")))
+    sampler = {"evidence": False, "target_ess": 3000}  # several segments, to die between
+    study = write_study(write_inputs(tmp_path_factory.mktemp("local")), sampler=sampler)
     run_study(study, study.with_name("store"), serial=True)
     return study, study.with_name("store")

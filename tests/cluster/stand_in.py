@@ -27,8 +27,8 @@ def main(system, prefix, nodes, script):
     (scratch / "job").write_text(text)
     job = condor_command(text, scratch) if system == "htcondor" else ["/bin/bash", "job"]
     hide = f'mount -t tmpfs tmpfs {Path.cwd()} && ls -A {Path.cwd()} > seen && exec "$@"'
-    # The checkout and the compiled kernels stand for what is installed on a node.
-    kept = [name for name in ("PATH", "PYTHONPATH", "NUMBA_CACHE_DIR") if name in os.environ]
+    # These stand for what is installed on a node. OpenBLAS's choice of kernel changes last bits.
+    kept = [name for name in os.environ if re.match("PATH|PYTHONPATH|NUMBA_|OPENBLAS_", name)]
     environment = {name: os.environ[name] for name in kept} | {"_CONDOR_SCRATCH_DIR": str(scratch)}
     with (scratch / "log").open("w") as log:
         process = subprocess.Popen(

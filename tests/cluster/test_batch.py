@@ -1,5 +1,6 @@
 """The pool of jobs, against a queue of shell scripts in which no job ever starts."""
 
+import signal
 import time
 from contextlib import contextmanager
 
@@ -34,6 +35,10 @@ def pool_of(folder, system="slurm", more=""):
     (folder / "profile.toml").write_text(text)
     with batch_pool(load_profile(folder / "profile.toml")) as pool:
         yield pool
+
+
+def test_importing_leaves_ctrl_c_alone():
+    assert signal.getsignal(signal.SIGINT) in (signal.default_int_handler, signal.SIG_IGN)
 
 
 def test_jobs_follow_the_work_and_end_with_an_interrupt(tmp_path, queue, monkeypatch):

@@ -89,6 +89,7 @@ def submit(local_run, tmp_path):
             text = f'system = "slurm"\nhost = "127.0.0.1"\nlogs = "logs"\n{more}'
             (tmp_path / "slurm.toml").write_text(text)
             command = [*VAMANA, "run", local_run[0], "-o", "store", "--cluster", "slurm.toml"]
+            command = ["env", "--default-signal=INT", *command]  # a background job ignores it
             process = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
             stack.callback(stack.enter_context(process).kill)
             return process

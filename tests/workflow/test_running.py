@@ -1,4 +1,5 @@
 import logging
+import os
 import shutil
 import signal
 import subprocess
@@ -112,6 +113,16 @@ def test_killed_and_resumed_on_two_workers_gives_the_same_store(finished, folder
     assert resumed.stdout.startswith("model")
     assert "Traceback" not in resumed.stderr
     assert_same_store(folder, finished)
+
+
+@pytest.mark.slow
+def test_the_run_that_compiles_the_kernels_equals_later_ones(folder):
+    study = write_study(folder, sampler={"evidence": False})
+    command = [sys.executable, "-m", "vamana_workflow", "run", study, "--serial", "--output"]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "kernels")}
+    for store in ("first", "second"):
+        subprocess.run([*command, folder / store], env=environment, check=True)
+    assert contents(folder / "first") == contents(folder / "second")
 
 
 def test_the_same_study_again_computes_and_writes_nothing(finished, tasks):

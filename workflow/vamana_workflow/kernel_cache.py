@@ -1,11 +1,22 @@
-"""Keep the compiled kernels on disk, so that only a machine's first run waits for the compiler."""
+"""Keep the compiled kernels on disk, so that only a machine's first run waits for the compiler.
 
+Every process runs the code as it is on disk. One that had compiled a kernel itself would call its
+helpers' own machine code, not the copies optimised again within the kernel, and those may group a
+sum differently. A first run would then differ from all later ones in the last bits.
+"""
+
+import atexit
 import hashlib
 import os
+import pickle
+import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +35,8 @@ _cached: set[Any] = set()
 
 
 @cache
-def _folder(detection: bool = False) -> Path | None:
-    """The sampler's or the campaign's cache on this CPU, or None where it cannot be written."""
+def _folder(detection: bool = False) -> Path:
+    """The sampler's or the campaign's cache on this CPU; a temporary one if it is read-only."""
     # numba looks only at the entry point's own file, and would miss an edit to what it calls.
     machine = (llvmlite.binding.get_host_cpu_name(), llvmlite.binding.get_host_cpu_features())
     key = hashlib.sha256(
@@ -41,49 +52,72 @@ def _folder(detection: bool = False) -> Path | None:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError:
-        return None
+        root = Path(tempfile.mkdtemp())
+        atexit.register(shutil.rmtree, root, ignore_errors=True)
+        (folder := root / folder.name).mkdir()
     return folder
 
 
-def _locked(compile_or_load: Callable[[Any], Any], lock: FileLock) -> Callable[[Any], Any]:
-    def locked(signature: Any) -> Any:
-        # numba's own lock comes first, as it does when one kernel is compiled inside another.
-        with global_compiler_lock, lock:
-            return compile_or_load(signature)
+def _use_cache(kernel: Any) -> Path:
+    folder = _folder(kernel.__module__.startswith("vamana_core.detection"))
+    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        kernel.enable_caching()
+    finally:
+        numba.config.CACHE_DIR = previous
+    return folder
 
-    return locked
+
+def _compile_on_request() -> None:
+    """The whole work of the process that `_always_loaded` starts."""
+    module, name, signature = pickle.load(sys.stdin.buffer)
+    kernel = getattr(import_module(module), name)
+    _use_cache(kernel)
+    kernel.compile(signature)
+
+
+def _always_loaded(kernel: Any, folder: Path) -> Callable[[Any, Any], Any]:
+    """A loader for numba's cache that has another process compile whatever is missing."""
+    load, name = kernel._cache.load_overload, (kernel.__module__, kernel.__name__)
+    # numba's cache has no lock, and two writers can leave an entry that crashes.
+    lock = FileLock(folder / f"{'.'.join(name)}.lock")
+
+    def loading(signature: Any, context: Any) -> Any:
+        with lock:
+            if (loaded := load(signature, context)) is not None:
+                return loaded
+            paths = {"PYTHONPATH": os.pathsep.join(sys.path), "NUMBA_CACHE_DIR": str(folder.parent)}
+            with suppress(pickle.PicklingError, AttributeError):  # a class that is local to a call
+                subprocess.run(
+                    [sys.executable, "-P", "-m", __name__],
+                    input=pickle.dumps((*name, signature)),
+                    env=os.environ | paths,
+                    capture_output=True,
+                )
+            return load(signature, context)  # failing that numba compiles here, and says what fails
+
+    return loading
 
 
 def cache_kernels() -> None:
     """Make the kernels imported so far use the disk cache. This compiles nothing."""
-    if _folder() is None or numba.config.DISABLE_JIT or len(_cached) == len(ENTRY_POINTS):
+    if numba.config.DISABLE_JIT or len(_cached) == len(ENTRY_POINTS):
         return
     with global_compiler_lock:
-        previous = numba.config.CACHE_DIR
-        try:
-            for kernel in set(ENTRY_POINTS) - _cached:
-                folder = _folder(kernel.__module__.startswith("vamana_core.detection"))
-                assert folder is not None
-                numba.config.CACHE_DIR = str(folder)
-                kernel.enable_caching()
-                # numba's cache has no lock, and two writers can leave an entry that crashes.
-                lock = FileLock(folder / f"{kernel.__module__}.{kernel.__name__}.lock")
-                kernel.compile = _locked(kernel.compile, lock)
-                _cached.add(kernel)
-        finally:
-            numba.config.CACHE_DIR = previous
+        for kernel in set(ENTRY_POINTS) - _cached:
+            folder = _use_cache(kernel)
+            kernel._cache.load_overload = _always_loaded(kernel, folder)
+            _cached.add(kernel)
 
 
 @cache
 def load_kernels() -> None:
-    """Load the sampler's kernels, compiling them if no process has yet."""
+    """Load the sampler's kernels, in one order: the first one loaded supplies any shared code."""
     from vamana_core.sampling.warm_up import warm_up
 
     cache_kernels()
-    folder = _folder()
-    if folder is not None and not (folder / "complete").exists():
-        # The kernels share most of their code, so one process compiles all while the rest wait.
-        with FileLock(folder / "sampler.lock"):
-            if not (folder / "complete").exists():
-                warm_up()
-                (folder / "complete").touch()
+    warm_up()
+
+
+if __name__ == "__main__":
+    _compile_on_request()
