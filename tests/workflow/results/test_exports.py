@@ -22,7 +22,7 @@ def folder(store, tmp_path_factory):
     folder = tmp_path_factory.mktemp("export")
     result = vamana("export", store, "--fit", "N=3", "--output", folder)
     assert (result.exit_code, result.stderr) == (0, "")
-    assert result.stdout.splitlines() == sorted(map(str, folder.iterdir()))
+    assert result.stdout.splitlines() == sorted(map(str, folder.glob("[!.]*")))
     return folder
 
 

@@ -127,6 +127,5 @@ def test_leaving_out_gw151012_by_reweighting_agrees_with_a_refit(real_data, tmp_
     name, mass = "chirp_mass_source_density", weighted["chirp_mass_source"]
     spread = open_results(store).fit().distribution(mass.name, grid=mass)["density"].std("draw")
     largest = float(abs((weighted[name] - refitted[name]) / spread).max())
-    print(largest, error, weighted[["rate_median", "pareto_k"]], refitted["rate_median"].item())
     assert largest < 4 * error < float(refitted["shift_chirp_mass_source"])
     assert weighted["shift_rate"] == pytest.approx(float(refitted["shift_rate"]), abs=4 * error)

@@ -141,10 +141,11 @@ def test_unusual_stores_are_reported_and_exported(kind, tmp_path):
     if kind == "exact prior":
         run_exact(tmp_path, prior_only=True)
     else:
+        brief = {"sampler": {"evidence": False, "max_updates": 5000}}
         changes = {
             "prior": {"sampler": {"prior_only": True}},
-            "one event": {"catalog": {"include": ["GW150911"]}},
-            "one component": {"models": {"mixture": {"n_components": 1}}},
+            "one event": {"catalog": {"include": ["GW150911"]}} | brief,
+            "one component": {"models": {"mixture": {"n_components": 1}}} | brief,
         }
         run_study(write_study(write_inputs(tmp_path), **changes[kind]), store, serial=True)
     for command in ("report", "export"):

@@ -1,5 +1,6 @@
 """netCDF files for ArviZ and xarray."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import xarray as xr
@@ -11,7 +12,8 @@ __all__ = ["write_netcdf"]
 
 def write_netcdf(bundle: Bundle, folder: Path) -> None:
     """``posterior.nc`` in ArviZ's layout, and ``summaries.nc`` with a group for each summary."""
-    summaries = dict(bundle.curves) | {
+    summaries: dict[str, xr.Dataset | None] = {
+        **bundle.curves,
         "comparison": bundle.table,
         "peaks": bundle.peaks,
         "significance": bundle.significance,
@@ -19,7 +21,11 @@ def write_netcdf(bundle: Bundle, folder: Path) -> None:
         "leave_one_out": bundle.influence,
     }
     draws = {name: group.assign_attrs(bundle.labels) for name, group in bundle.groups.items()}
-    for file, groups in {"posterior.nc": draws, "summaries.nc": summaries}.items():
+    files: dict[str, Mapping[str, xr.Dataset | None]] = {
+        "posterior.nc": draws,
+        "summaries.nc": summaries,
+    }
+    for file, groups in files.items():
         nodes = {name: group.drop_encoding() for name, group in groups.items() if group is not None}
         tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=bundle.labels), **nodes})
         tree.map_over_datasets(_with_plain_text).to_netcdf(folder / file, engine="h5netcdf")

@@ -98,8 +98,7 @@ def plot_distribution(
     if events is not None:
         along = axes.get_xaxis_transform()
         height, faint = np.full(events.size, 0.045), min(0.7, 8 / np.sqrt(events.size))
-        style = {"color": "black", "ms": 4, "mew": 0.5, "alpha": faint}
-        axes.plot(events, height, "|", transform=along, **style)
+        axes.plot(events, height, "k|", transform=along, ms=4, mew=0.5, alpha=faint)
     if shaded := _shade_extrapolation(axes, distribution.attrs.get("covered")):
         entries.append((shaded, "No injections"))
     place = {"mass_ratio": "upper center", "redshift": "upper left"}.get(quantity, "upper right")
@@ -135,8 +134,8 @@ def _mark_peaks(axes: Axes, peaks: xr.Dataset, band: xr.DataArray) -> Any:
     if not len(median):
         return None
     height = 1.6 * np.interp(median, band[_MASS], band.sel(quantile=0.95))
-    style = {"color": "black", "ms": 2.2, "elinewidth": 0.6, "capsize": 1.5, "capthick": 0.6}
-    return axes.errorbar(median, height, xerr=[median - low, high - median], fmt="o", **style)
+    errors = [median - low, high - median]
+    return axes.errorbar(median, height, None, errors, "ko", ms=2.2, lw=0.6, capsize=1.5, mew=0.6)
 
 
 def _shade_extrapolation(axes: Axes, covered: Sequence[float] | None) -> Any:
@@ -144,8 +143,7 @@ def _shade_extrapolation(axes: Axes, covered: Sequence[float] | None) -> Any:
     shaded = None
     for start, end in [(left, covered[0]), (covered[1], right)] if covered else []:
         if start < end:
-            style = {"facecolor": "none", "edgecolor": "#AAAAAA", "hatch": "/////", "linewidth": 0}
-            shaded = axes.axvspan(start, end, zorder=0, **style)
+            shaded = axes.axvspan(start, end, zorder=0, fc="none", ec="#AAA", hatch="/////", lw=0)
     axes.set_xlim(left, right)
     return shaded
 
