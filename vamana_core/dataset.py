@@ -8,9 +8,11 @@ import numpy as np
 from vamana_core.errors import InputError
 from vamana_core.points import Array, Points, component_masses
 
-__all__ = ["Coverage", "Dataset", "Event", "make_dataset"]
+__all__ = ["MIN_SHARE_COVERED", "Coverage", "Dataset", "Event", "make_dataset"]
 
-_MIN_SHARE_COVERED = 0.1
+MIN_SHARE_COVERED = 0.1
+_MUST_REACH = ("spin_1z", "spin_2z", "redshift")
+_MAX_SHARE_UNREACHED = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ class Coverage:
         """The region of these injections."""
         chirp_mass = injections.chirp_mass_source
         masses = (chirp_mass, *component_masses(chirp_mass, injections.mass_ratio))
-        chirp, heavier, lighter = ((float(mass.min()), float(mass.max())) for mass in masses)
+        chirp, heavier, lighter = map(_span, masses)
         return cls(chirp, heavier, lighter, float(injections.mass_ratio.min()))
 
     def chirp_mass_limits(self, mass_ratio: Array) -> tuple[Array, Array]:
@@ -75,6 +77,24 @@ class Dataset:
         return events if self.injections is None else [*events, ("injections", self.injections)]
 
 
+def _span(values: Array) -> tuple[float, float]:
+    return float(values.min()), float(values.max())
+
+
+def _require_reach(event: Event, reach: dict[str, tuple[float, float]]) -> None:
+    """Refuse injections that stop short in spin or redshift, where no sample is cut."""
+    for name, (low, high) in reach.items():
+        values = getattr(event.samples, name)
+        beyond = (values > high) | ((values < low) & (name != "redshift"))
+        share = np.mean(beyond & (event.samples.weight > 0))
+        if share > _MAX_SHARE_UNREACHED:
+            raise InputError(
+                f"{event.name}: {share:.0%} of its samples lie beyond the found injections, whose "
+                f"{name} runs from {low:.3g} to {high:.3g}. Mergers there would seem undetectable. "
+                "Use wider injections, or exclude the event."
+            )
+
+
 def make_dataset(events: Sequence[Event], injections: Points | None) -> Dataset:
     """Join events to their found injections; samples outside the coverage get weight zero."""
     if injections is None:
@@ -85,16 +105,18 @@ def make_dataset(events: Sequence[Event], injections: Points | None) -> Dataset:
             f"{len(events)} events and {len(injections)} found injections. Give some of each."
         )
     coverage = Coverage.spanned_by(injections)
+    reach = {name: _span(getattr(injections, name)) for name in _MUST_REACH}
     covered = []
     for event in events:
+        _require_reach(event, reach)
         inside = coverage.contains(event.samples)
-        if inside.mean() < _MIN_SHARE_COVERED:
+        if inside.mean() < MIN_SHARE_COVERED:
             low, high = coverage.chirp_mass
             raise InputError(
                 f"{event.name}: {inside.mean():.1%} of its samples lie where injections were found "
                 f"(chirp mass {low:.3g} to {high:.3g}, m2 above {coverage.mass_2[0]:.3g}, m1 below "
                 f"{coverage.mass_1[1]:.3g}, q above {coverage.min_mass_ratio:.2g}), but "
-                f"{_MIN_SHARE_COVERED:.0%} must. Exclude the event or use wider injections."
+                f"{MIN_SHARE_COVERED:.0%} must. Exclude the event or use wider injections."
             )
         covered.append(Event(event.name, event.samples.reweighted(inside)))
     return Dataset(tuple(covered), injections, coverage)

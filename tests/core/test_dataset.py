@@ -129,3 +129,11 @@ def test_reference_recovers_a_population_of_exact_observations():
         * spin_pdf(points.spin_2z, fit.spin_mean, fit.spin_std)
     )
     assert fit.log_likelihood == pytest.approx(np.log(density).sum(), abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["spin_1z", "spin_2z", "redshift"])
+def test_injections_that_stop_short_of_the_events_are_refused(name):
+    whole = plain.toy_dataset(n_samples=100, n_injections=2000)
+    narrow = whole.injections[abs(getattr(whole.injections, name)) < 0.2]
+    with pytest.raises(InputError, match=f"beyond the found injections, whose {name} runs"):
+        make_dataset(whole.events, narrow)

@@ -69,6 +69,28 @@ def test_the_catalogues_prior_does_not_hide_one_that_is_recorded(folder):
         read(folder, DECLARED)
 
 
+def test_the_catalogues_prior_must_agree_with_a_part_that_is_recorded(folder):
+    priors = {key: text for key, text in analytic().items() if key != "luminosity_distance"}
+    write_metafile(folder / "events" / "own.h5", {"run": priors}, seed=7)
+    with pytest.raises(InputError, match=r"own\.h5: records a prior with masses = detector_comp"):
+        read(folder, DECLARED)
+
+
+def test_names_a_second_apart_are_one_event(folder):
+    write_flat_posterior(folder / "events" / "GW150914_095044.h5", posterior(8), RECORDED)
+    with pytest.raises(InputError, match="one event twice: their times are within 2 seconds"):
+        read(folder)
+
+
+def test_a_threshold_that_cannot_cut_both_halves_alike_is_refused(folder):
+    with pytest.raises(InputError, match="would admit more injections but no more events"):
+        cut(folder, 2, FAR.replace(",2\n", ",0.5\n"))
+    with pytest.raises(InputError, match="would leave out GW150914_095045, but it does not cut"):
+        cut(folder, 1, FAR.replace("1e-7", "3"))
+    with pytest.warns(UserWarning, match="cuts only the injections"):
+        read(folder, selection="far_threshold = 0.25")
+
+
 def test_labels_for_all_and_for_one(folder):
     for seed, name in enumerate(["one", "two"]):
         write_metafile(folder / "events" / f"{name}.h5", dict.fromkeys("AB", analytic()), seed=seed)

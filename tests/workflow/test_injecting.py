@@ -103,13 +103,20 @@ def test_a_store_serves_as_another_studys_injections(folder):
 
 
 def test_events_beyond_max_redshift_are_refused(folder):
-    message = r"ends at max_redshift = 0.01, but 3 of the 3 events reach beyond it, GW15091"
+    message = r"ends at max_redshift = 0.01, but only 0% of the samples of GW15091"
     near = study(folder, max_redshift=0.01)
     with pytest.raises(InputError, match=message):
         run_study(near, folder / "fits", serial=True)
     inject(near, folder / "near", serial=True)
     with pytest.raises(InputError, match="campaign in .*near " + message):
         run_study(write_study(folder, selection={"injections": "near"}), folder / "b", serial=True)
+
+
+def test_samples_beyond_max_redshift_weigh_nothing(folder):
+    whole = read_inputs(load_study(study(folder))).events[0].samples
+    end = float(np.quantile(whole.redshift, 0.7))
+    cut = read_inputs(load_study(study(folder, max_redshift=end))).events[0].samples
+    np.testing.assert_array_equal(cut.weight, whole.weight * (whole.redshift <= end))
 
 
 def test_a_curve_gives_the_same_injections_however_it_was_saved(tmp_path):

@@ -72,13 +72,18 @@ def test_a_subset_depends_on_the_seed_and_the_name_alone(folder):
     assert not np.array_equal(part.weight, reseeded.events[2].samples.weight)
 
 
-def test_separate_runs_add(folder):
-    write_injections(folder / "second.hdf", seed=1, ndraw=5000)
-    first, second, both = (
-        read_selection(study(folder, '"found.hdf"', files))[0].weight.sum()
-        for files in ('"found.hdf"', '"second.hdf"', '["found.hdf", "second.hdf"]')
-    )
-    assert both == pytest.approx(first + second)
+def test_separate_runs_add_within_the_masses_that_both_span(folder):
+    def volume(files):
+        return read_selection(study(folder, '"found.hdf"', files))[0].weight.sum()
+
+    def write(name, heaviest, ndraw):
+        masses, ratios = np.linspace(5, heaviest, 50), np.ones(50)
+        write_injections(folder / name, ndraw=ndraw, mch_rec=masses, q_rec=ratios)
+
+    write("first.hdf", 50, 1000), write("second.hdf", 52, 5000), write("wide.hdf", 140, 5000)
+    first, second, wide = map(volume, ('"first.hdf"', '"second.hdf"', '"wide.hdf"'))
+    assert volume('["first.hdf", "second.hdf"]') == pytest.approx(first + second)
+    assert first + 0.2 * wide < volume('["first.hdf", "wide.hdf"]') < first + 0.5 * wide
 
 
 @pytest.mark.parametrize(
@@ -142,7 +147,7 @@ def test_a_campaign_needs_no_events(folder):
 def test_real_catalogues(tmp_path, real_data, catalogue, n_events):
     (tmp_path / "events").symlink_to(real_data / catalogue / "events")
     (tmp_path / "found.hdf").symlink_to(real_data / "o1o2" / "o1o2_bbhpop_siminj.hdf")
-    inputs = read(tmp_path)
+    inputs = read(tmp_path, "min_secondary_mass = 2.5")  # GW190814 is among them
     assert (len(inputs.events), names(inputs)[0], len(inputs.selection)) == (
         n_events,
         "GW150914",

@@ -75,8 +75,11 @@ def test_exact_observations_with_no_selection_have_no_rate_or_evolution(tmp_path
 
 
 def test_exact_observations_of_an_observing_run_favour_heavy_binaries(tmp_path):
-    file = simulation_file(tmp_path, mode="exact", n_events=400, selection={"campaign": CAMPAIGN})
-    events = read_inputs(load_study(simulate(file, tmp_path / "out", serial=True))).events
+    campaign = {key: value for key, value in CAMPAIGN.items() if key != "found"}
+    file = simulation_file(tmp_path, mode="exact", n_events=400, selection={"campaign": campaign})
+    study = load_study(simulate(file, tmp_path / "out", serial=True))
+    events = read_inputs(study).events
+    assert study.selection.campaign.found > 400**2 / 0.2  # as n_eff is below the number found
     assert np.mean([event.samples.chirp_mass_source > 20 for event in events]) > 0.6
     assert all(event.samples.redshift > 0 for event in events)
 

@@ -111,6 +111,10 @@ class ChirpMassMixture:
     def parameter_names(self) -> tuple[str, ...]:
         return tuple(Components.__annotations__)
 
+    @property
+    def table_key(self) -> tuple[type, Reference]:
+        return type(self), self.reference
+
     def kernel(self) -> MixtureKernel:
         prior, reference = self.prior, self.reference
         low, high = prior.chirp_mass_mean

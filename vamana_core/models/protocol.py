@@ -5,6 +5,7 @@ weight, then the term's parameters. `Kernel` and `Term` are named tuples whose m
 compiled into the sampler.
 """
 
+from collections.abc import Hashable
 from typing import Protocol
 
 import numpy as np
@@ -83,6 +84,10 @@ class Model(Protocol):
     def parameter_names(self) -> tuple[str, ...]:
         """The columns of a position."""
 
+    @property
+    def table_key(self) -> Hashable:
+        """Equal for models that share their `supports`, `columns` and `typical_density`."""
+
     def kernel(self) -> Kernel:
         """The part that is compiled."""
 
@@ -90,7 +95,7 @@ class Model(Protocol):
         """False for points where the density is zero at every position."""
 
     def columns(self, points: Points) -> Array:
-        """What `Term.log2_shape` reads, over (column, point). It depends on the class alone."""
+        """What `Term.log2_shape` reads, over (column, point)."""
 
     def typical_density(self, points: Points) -> Array:
         """A broad guess at the population, up to a factor. It guides the thinning of points."""

@@ -1,6 +1,7 @@
 """What is sampled, and the Python face of the compiled sampler."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -25,7 +26,7 @@ Record = dict[str, Any]
 
 _MAX_SCREEN_STEPS = 48
 _UNUSED_RNG = np.random.default_rng(0)
-_TABLES: WeakKeyDictionary[Dataset, dict[type, tuple[Table, Table]]] = WeakKeyDictionary()
+_TABLES: WeakKeyDictionary[Dataset, dict[Hashable, tuple[Table, Table]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,9 @@ class Walker:
         self.target = target
         self.kernel = target.model.kernel()
         tables = _TABLES.setdefault(target.dataset, {})
-        if type(target.model) not in tables:
-            tables[type(target.model)] = pack(target.dataset, target.model)
-        table, thinned = tables[type(target.model)]
+        if target.model.table_key not in tables:
+            tables[target.model.table_key] = pack(target.dataset, target.model)
+        table, thinned = tables[target.model.table_key]
         n_terms, n_groups = self.kernel.shape[0], len(table.log_scale)
 
         # Costs in nanoseconds on a typical core. They size the work; no clock is ever read.

@@ -10,7 +10,7 @@ from vamana_core.points import Array
 from vamana_core.sampling.chains import Draws
 from vamana_core.sampling.convergence import stack
 from vamana_core.sampling.moves import STATISTICS
-from vamana_core.sampling.target import Target
+from vamana_core.sampling.target import Target, Walker
 
 __all__ = ["chains_of", "summarise_fit"]
 
@@ -18,6 +18,7 @@ _DRAW = ("chain", "draw")
 _QUANTILES = {"05": 0.05, "median": 0.5, "95": 0.95}
 _NEAR_LIMIT = 0.9
 _MAX_SHARE_NEAR_LIMIT = 0.1
+_PROBE_CHAINS, _PROBE_STRIDES, _PROBE_LOOSENING = 4, 80, 4
 _BAND_DRAWS = 2000
 
 
@@ -48,7 +49,7 @@ def summarise_fit(
             for name, (grid, values) in model.marginals(_spread(positions)).items()
         }
     )
-    row = _variance_verdict(statistics, target.max_variance)
+    row = _variance_verdict(statistics, target, positions[:, -1])
     if dataset.injections is not None and dataset.coverage is not None:
         rate, outside = stack(chains, "rate"), model.share_outside(positions, dataset.coverage)
         posterior["rate"] = (_DRAW, rate, {"units": "Gpc^-3 yr^-1"})
@@ -83,30 +84,39 @@ def _quantiles(name: str, values: Array) -> dict[str, float]:
     return row
 
 
-def _variance_verdict(statistics: xr.Dataset, limit: float) -> dict[str, float | bool | str]:
+def _variance_verdict(
+    statistics: xr.Dataset, target: Target, last_positions: Array
+) -> dict[str, float | bool | str]:
     variance = statistics["likelihood_variance"].to_numpy()
-    injections = statistics["injection_variance"].to_numpy()
-    near = float(np.mean(variance > _NEAR_LIMIT * limit))
-    by_injections = bool(injections.mean() > variance.mean() / 2)
+    near = float(np.mean(variance > _NEAR_LIMIT * target.max_variance))
+    by_injections = statistics["injection_variance"].to_numpy().mean() > variance.mean() / 2
+    is_limited = near > _MAX_SHARE_NEAR_LIMIT
     return {
-        "variance_limited": near > _MAX_SHARE_NEAR_LIMIT,
+        "variance_limited": is_limited,
         "variance_share_near_limit": near,
         "variance_source": "injections" if by_injections else "posterior samples",
-        "variance_factor": _factor_to_free(variance, injections, by_injections, limit)
-        if near > _MAX_SHARE_NEAR_LIMIT
-        else 1.0,
+        "variance_factor": _factor_to_free(target, last_positions) if is_limited else 1.0,
     }
 
 
-def _factor_to_free(variance: Array, injections: Array, by_injections: bool, limit: float) -> float:
-    """How many times more points of the dominant kind would clear the limit; a lower bound.
+def _factor_to_free(target: Target, starts: Array) -> float:
+    """How many times more points would clear the limit; a lower bound.
 
-    The limit hides the draws beyond it, so room is left for them: the dominant part, which falls
-    as one over its number of points, must fit twice into what the other part leaves.
+    The limit hides the draws beyond it, so the chains go on a little under a looser one. The
+    variance falls as one over the number of points.
     """
-    dominant = injections if by_injections else variance - injections
-    room = limit - (variance - dominant)
-    return float(np.quantile(2 * dominant / room, 1 - _MAX_SHARE_NEAR_LIMIT))
+    walker, rng = Walker(target), np.random.default_rng(0)
+    length = _PROBE_STRIDES * walker.stride
+    recorded = np.arange(length // 4, length, walker.stride)
+    limit = _PROBE_LOOSENING * target.max_variance
+    variances = [
+        walker.walk(start, np.ones(length), rng, recorded=recorded, limit=limit).draws[
+            "likelihood_variance"
+        ]
+        for start in starts[:_PROBE_CHAINS]
+    ]
+    needed = np.quantile(variances, 1 - _MAX_SHARE_NEAR_LIMIT)
+    return max(1.0, float(needed / (_NEAR_LIMIT * target.max_variance)))
 
 
 def _spread(values: Array) -> Array:

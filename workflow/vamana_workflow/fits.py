@@ -25,8 +25,8 @@ def _entry(label: str, n_components: int) -> str:
 
 
 def dataset_hash(dataset: Dataset) -> str:
-    """A hash of the arrays as used."""
-    return content_hash([event.samples for event in dataset.events], dataset.injections)
+    """A hash of the arrays as used, and of the events' names, which a fit stores."""
+    return content_hash(dataset.events, dataset.injections)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,8 @@
 """Simulating a catalogue into a folder: its events, the truth, and a study of them."""
 
+import math
 import tempfile
+import warnings
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -16,6 +18,7 @@ from vamana_core.errors import InputError
 from vamana_core.points import Points
 from vamana_core.populations import TOYS
 from vamana_workflow.configuration import Study
+from vamana_workflow.configuration.campaign import MAX_FOUND
 from vamana_workflow.configuration.loading import load_table, validate_table
 from vamana_workflow.configuration.simulation import Simulation
 from vamana_workflow.executors import open_executor
@@ -31,6 +34,9 @@ from vamana_workflow.readers.posteriors.flat import write_flat_posterior
 from vamana_workflow.study_text import study_text
 
 __all__ = ["simulate", "write_simulation"]
+
+_VARIANCE = 0.2  # of ln L at the truth, from the injections and from the samples; the limit is 1
+_LEAST_FOUND = 50_000
 
 
 def simulate(
@@ -91,7 +97,10 @@ def write_simulation(
     with staging, open_executor(**where) as executor, open_progress(progress) as display:
         folder = Path(staging.name)
         with blaming(simulation.path):
-            truth = run_job(_write_catalogue(simulation, campaign, folder, display), executor)
+            job = _write_catalogue(simulation, campaign, folder, display)
+            truth, found = run_job(job, executor)
+        if found:
+            data["selection"]["campaign"]["found"] = found
         (folder / "truth.toml").write_text(tomli_w.dumps(truth), encoding="utf-8")
         (folder / "study.toml").write_text(study_text(data, n_components), encoding="utf-8")
         output.mkdir(exist_ok=True)  # which may be the shell's own folder, so it is not replaced
@@ -102,10 +111,11 @@ def write_simulation(
 
 def _study_data(simulation: Simulation) -> dict[str, Any]:
     is_exact, campaign = simulation.mode == "exact", simulation.campaign
+    measured = {"events": "events", "min_secondary_mass": 0}  # all are black holes
     return {
         "seed": simulation.seed,
         "cosmology": simulation.cosmology,
-        "catalog": {"observations": "observations.csv"} if is_exact else {"events": "events"},
+        "catalog": {"observations": "observations.csv"} if is_exact else measured,
         "selection": {"injections": "none"}
         if campaign is None
         else {"campaign": campaign.model_dump(mode="json", exclude_unset=True)},
@@ -114,17 +124,26 @@ def _study_data(simulation: Simulation) -> dict[str, Any]:
 
 def _write_catalogue(
     simulation: Simulation, campaign: Campaign | None, folder: Path, progress: Progress
-) -> Job[dict[str, Any]]:
-    """Write the events and their true parameters, and return the rest of the truth."""
+) -> Job[tuple[dict[str, Any], int | None]]:
+    """Write the events and their true parameters.
+
+    Returns the rest of the truth, and the injections that the study should find if it may choose.
+    """
     population, n_events = simulation.population.build(), simulation.n_events or 0
     rng = np.random.default_rng(derive_seed("simulation", simulation.seed))
     truth: dict[str, Any] = {"seed": simulation.seed, "mode": simulation.mode}
+    found = None
     if campaign is None:
         events = _table(population.draw(rng, n_events)[0]).drop(columns="redshift")
     else:
         table = yield from snr_table(campaign, None, progress)
         run = ObservingRun(population, campaign, table, simulation.seed)
-        volume, error = yield from run.sensitive_volume()
+        volume, error, n_found = yield from run.sensitive_volume()
+        if not volume:
+            raise InputError(
+                "none of the population is detected. Keep it within the campaign's "
+                "chirp_mass_range and above its min_mass_ratio."
+            )
         progress.finish("campaign", f"VT is {volume:.4g} ± {error:.2g} Gpc^3 yr")
         if simulation.rate is not None:
             n_events = int(rng.poisson(min(simulation.rate * volume, 2 * simulation.max_events)))
@@ -133,6 +152,7 @@ def _write_catalogue(
                     f"rate = {simulation.rate:g} gives {simulation.rate * volume:.3g} detections "
                     f"on average, but 2 to {simulation.max_events:,} are needed. Change the rate."
                 )
+        found = _injections_needed(simulation, n_found * (n_events * error / volume) ** 2)
         if simulation.mode == "exact":
             events = _table((yield from run.detect(n_events)))
         else:
@@ -142,7 +162,23 @@ def _write_catalogue(
     events.to_csv(folder / "truth.csv")
     if simulation.mode == "exact":
         events.to_csv(folder / "observations.csv")
-    return truth | {"n_events": n_events, "population": simulation.population.describe()}
+    return truth | {"n_events": n_events, "population": simulation.population.describe()}, found
+
+
+def _injections_needed(simulation: Simulation, variance_of_one: float) -> int | None:
+    """Enough that the variance limit leaves the true population alone. They add variance ∝ 1/n."""
+    campaign = simulation.campaign
+    if campaign is None or campaign.found or campaign.target_variance:
+        return None
+    found = _LEAST_FOUND * math.ceil(variance_of_one / _VARIANCE / _LEAST_FOUND)
+    if found > MAX_FOUND:
+        warnings.warn(
+            f"so many events need {found:,} found injections, and a campaign holds {MAX_FOUND:,}. "
+            f"Theirs will add {variance_of_one / MAX_FOUND:.2g} to Var(ln L) at the truth, so "
+            "raise max_variance in the study well above that.",
+            stacklevel=2,
+        )
+    return min(found, MAX_FOUND)
 
 
 def _names(n_events: int) -> list[str]:
@@ -167,7 +203,14 @@ def _write_events(
         truths[index], snrs[index] = event.truth, event.observed_snr
         progress.update("events", f"{len(truths)} of {n_events}", len(truths) / n_events)
 
-    yield from run.measure(n_events, n_samples, receive)
+    variance = yield from run.measure(n_events, n_samples, receive)
+    if variance > 2 * _VARIANCE:
+        warnings.warn(
+            f"these samples add {variance:.2g} to Var(ln L) at the truth, so the fit will be "
+            f"variance-limited. Ask for {n_samples * variance / _VARIANCE:,.0f} samples an event, "
+            "or raise max_variance in the study.",
+            stacklevel=2,
+        )
     progress.finish("events", f"{n_events} detected and measured")
     binaries = Points.concatenate([truths[index] for index in range(n_events)])
     return _table(binaries).assign(observed_snr=snrs)

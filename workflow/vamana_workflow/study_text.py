@@ -23,7 +23,7 @@ events = "events"                 # posterior samples: a folder, a pattern or a 
 # exclude = ["GW190814"]          # or include
 # max_samples = 5000              # a seeded random subset of each event's
 # Where files do not record their sampling prior, declare it. This one is GWTC-1's:
-# prior = { masses = "detector_components", distance = "euclidean", max_spin = 1.0 }
+# prior = { masses = "detector_components", distance = "euclidean", max_spin = 0.99 }
 
 [selection]
 injections = "injections.hdf"     # "none" for data with no selection effects

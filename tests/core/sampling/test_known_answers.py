@@ -7,10 +7,11 @@ from arviz_stats.base import array_stats
 from tests.core import plain, solved
 from vamana_core.errors import InputError
 from vamana_core.sampling import chains, segments
-from vamana_core.sampling.convergence import MAX_R_HAT, judge_chains, stack
+from vamana_core.sampling.convergence import MAX_R_HAT, indicators, judge_chains, stack
 from vamana_core.sampling.evidence import advance_stream, judge_evidence, plan_evidence
-from vamana_core.sampling.survey import check_constraint, survey_prior
+from vamana_core.sampling.survey import check_constraint, starting_point, survey_prior
 from vamana_core.sampling.target import Target, Walker
+from vamana_core.summaries.fit import summarise_fit
 
 SEED = np.random.SeedSequence(8)
 
@@ -130,3 +131,28 @@ def test_what_cannot_be_reached_is_refused():
         check_constraint(plain.mixture(3, 0.9), SEED)
     with pytest.raises(InputError, match=r"max_variance = 0\.01 cannot be reached"):
         survey_prior(replace(solved.solved_problem(0.1).target, max_variance=0.01), SEED)
+
+
+@pytest.mark.parametrize("limit", [0.1, 0.06])
+def test_the_factor_that_frees_a_limited_fit_is_that_of_an_unlimited_one(limit):
+    free = solved.chains(solved.solved_problem(np.inf).target, 5, ess=1000)[0]
+    needed = np.quantile(stack(free, "likelihood_variance"), 0.9) / (0.9 * limit)
+    target = solved.solved_problem(limit).target
+    _, row = summarise_fit(target, solved.chains(target, 6, ess=500)[0])
+    assert row["variance_limited"] == (needed > 1)
+    assert row["variance_factor"] == pytest.approx(max(1, needed), rel=0.1)
+
+
+def test_screened_updates_keep_the_posterior_of_plain_ones():
+    """With all that quadrature cannot reach: a shared κ, a threshold and a variance limit."""
+    target = Target(plain.toy_dataset(), plain.mixture(3, 0.2, preset="auto"), max_variance=0.15)
+    means, errors = [], []
+    for screen_steps, length in ((10, 30_000), (0, 120_000)):
+        walker, rng = Walker(target), np.random.default_rng(screen_steps)
+        walker.work = walker.work._replace(screen_steps=screen_steps)
+        start = starting_point(walker, {"levels": [0.15], "particles": 200}, rng)
+        walk = walker.walk(start, np.ones(length), rng, recorded=np.arange(3000, length, 30))
+        values = np.array([*indicators(target, [walk.draws]).values(), walk.draws["r_eff"][None]])
+        means.append(values.mean((1, 2)))
+        errors.append(array_stats.mcse(values))
+    assert (abs(means[0] - means[1]) < 4 * np.hypot(*errors)).all()

@@ -69,7 +69,7 @@ def test_gwtc3_from_fetch_to_check(server, publish, folder, real_data):
     study = folder / "study.toml"
     assert (result.exit_code, result.stdout) == (0, f"{study}\n")
     assert "69 events" in result.stderr.splitlines()[0] and "Warning" not in result.stderr
-    assert not any(server.faults.values()) and not (folder / "downloads").exists()
+    assert not any(server.faults.values()) and not (folder / ".downloading").exists()
 
     saved = json.loads((real_data / "gwosc-events" / "eventapi_v1_GWTC.json").read_text())
     rates = {event["commonName"]: event["far"] for event in saved["events"].values()}
@@ -163,7 +163,9 @@ def test_a_second_fetch_completes_and_mends_but_keeps_the_study(server, publish,
     good = (event := folder / "events" / f"{FIRST}.hdf5").read_bytes()
     event.write_bytes(good[:-10])
     server.log.clear()
-    fetch("GWTC-1")
+    with pytest.warns(UserWarning, match="had changed"):
+        fetch("GWTC-1")
+    assert [path.read_bytes() for path in folder.glob("replaced/*/*")] == [good[:-10]]
     assert len(server.requests("/files/")) == 1
     assert (study.read_text(), event.read_bytes()) == ("# mine", good)
 
@@ -183,6 +185,11 @@ def test_labels(server, publish, fetch, folder):
     assert result.exit_code == 0 and not server.requests("/files/")
     assert read_posterior(folder / "events" / f"{FIRST}.hdf5").label == "C01:B"
     assert (folder / "downloads" / releases.early_name(FIRST)[1]).exists()
+    (folder / "events" / f"{FIRST}.hdf5").unlink()
+    fetch("GWTC-1")  # from the kept original, under the label that was asked for
+    assert read_posterior(folder / "events" / f"{FIRST}.hdf5").label == "C01:B"
+    assert (folder / "downloads" / releases.early_name(FIRST)[1]).exists()
+    assert not server.requests("/files/")
     with pytest.raises(InputError, match=f"Did you mean '{FIRST}'"):
         fetch("GWTC-1", labels={"GW150914": "C01:A"})
 

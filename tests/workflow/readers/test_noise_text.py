@@ -16,9 +16,10 @@ TEXT = "".join(f"{f} {a}\n" for f, a in zip(FREQUENCY, ASD, strict=True))
 
 @pytest.fixture(scope="module")
 def read(tmp_path_factory):
-    path = tmp_path_factory.mktemp("noise") / "noise.txt"
+    folder = tmp_path_factory.mktemp("noise")
 
     def read(content, kind="asd"):
+        path = folder / ("noise.txt.gz" if content[:2] == b"\x1f\x8b" else "noise.txt")
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return read_noise(path, kind, (20, 1000))
 
@@ -76,7 +77,7 @@ def test_placeholders_outside_the_band_and_repeated_rows(read):
     ],
 )
 def test_mistakes(read, content, kind, message):
-    with pytest.raises(InputError, match=r"noise\.txt: .*" + re.escape(message)):
+    with pytest.raises(InputError, match=r"noise\.txt(\.gz)?: .*" + re.escape(message)):
         read(content, kind)
 
 

@@ -105,3 +105,8 @@ def test_a_truncated_file(formats, tmp_path, file):
     (path := tmp_path / "cut").write_bytes((formats / file).read_bytes()[:300_000])
     with pytest.raises(InputError, match=r"cut: .*truncated"):
         read_posterior(path)
+
+
+def test_a_pycbc_run_that_only_samples_as_4_ogc_did_has_no_known_prior(formats, tmp_path):
+    released = formats / "pycbc" / "GW200210_005122-PYCBC-POSTERIOR-IMRPhenomXPHM.hdf"
+    assert read_posterior(shutil.copyfile(released, tmp_path / "own.hdf")).prior is None

@@ -92,7 +92,7 @@ def test_bilby_priors_as_text(changes, expected):
     ],
 )
 def test_priors_that_cannot_be_divided_out(changes, cause):
-    prior, note, foreign = interpret_priors(analytic(**changes))
+    prior, note, foreign, _ = interpret_priors(analytic(**changes))
     assert prior is None and foreign and cause in note
 
 

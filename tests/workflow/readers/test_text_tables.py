@@ -34,7 +34,6 @@ def read(folder, text):
     "text",
     [
         CLEAN,
-        gzip.compress(CLEAN.encode()),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", "\t").replace("\n", "\t\n"),
         "# " + CLEAN.replace(",", "   "),
@@ -49,10 +48,25 @@ def read(folder, text):
         HEADER + ROWS[0] + HEADER + ROWS[1].rstrip(),
         re.sub(r"(?m)^(.+)$", r"| \1 |", HEADER + "--,--\n" + "".join(ROWS)).replace(",", " | "),
     ],
-    ids=range(15),
+    ids=range(14),
 )
 def test_a_table_as_people_save_it(tmp_path, text):
     assert [list(column) for column in vars(read(tmp_path, text).samples).values()] == EXPECTED
+
+
+def test_a_gzipped_table(tmp_path):
+    (tmp_path / "event.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    assert list(read_posterior(tmp_path / "event.csv.gz").samples.mass_1) == EXPECTED[0]
+
+
+def test_a_mass_that_names_the_detector_frame_beats_one_that_names_none(tmp_path):
+    both = CLEAN.replace("mass_1,mass_2", "mass_1_detector,mass_2_detector").splitlines()
+    text = "".join(
+        f"{a},{b}\n" for a, b in zip(["mass_1,mass_2", "28,24", "33,27"], both, strict=True)
+    )
+    assert [list(column) for column in vars(read(tmp_path, text).samples).values()] == EXPECTED
+    with pytest.raises(InputError, match="has no column mass_2"):
+        read(tmp_path, CLEAN.replace("mass_1", "mass_1_det"))
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ class CatalogSettings(Table):
     include: Names | None = None
     exclude: Names = ()
     far_table: _File | None = None
-    min_secondary_mass: Annotated[Number, Field(ge=0)] = 2.5
+    min_secondary_mass: Annotated[Number, Field(ge=0)] = 3.0
     label: _Label | None = None
     max_samples: Annotated[Integer, Field(ge=1)] | None = None
     prior: SamplingPriorSettings | None = None

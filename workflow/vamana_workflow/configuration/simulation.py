@@ -24,7 +24,6 @@ _Slope = Annotated[Number, Field(ge=-30, le=30)]
 
 # A year of the two LIGO detectors, about as they were in O3.
 DEFAULT_CAMPAIGN = {
-    "found": 200_000,
     "epochs": [{"days": 365.25, "psd": dict.fromkeys(("H1", "L1"), "aLIGOO3LowT1800545")}],
 }
 

@@ -48,7 +48,7 @@ def _writing(path: Path, catalog: Catalog) -> Iterator[Folder]:
         downloads.mkdir(parents=True, exist_ok=True)
         with FileLock(path / ".fetch.lock", timeout=0):
             yield Folder(path, catalog.name)
-            with suppress(OSError):  # it stays if it holds originals
+            with suppress(OSError):  # it stays if it holds an original that could not be read
                 downloads.rmdir()
     except Timeout:
         raise InputError(f"{path}: another fetch is writing here. Wait for it to end.") from None
@@ -68,8 +68,11 @@ def _keep(item: Item, original: Path, folder: Folder, keep_originals: bool) -> N
         label = extract_event(original, draft, item.label)
     else:
         extract_injections(original, draft, item.until)
-    folder.add(item.path, draft, item.remote, label)
-    if not keep_originals:
+    folder.add(item.path, draft, item.remote, label, chosen=item.label is not None)
+    if keep_originals and not (folder.originals / original.name).exists():
+        folder.originals.mkdir(exist_ok=True)
+        original.replace(folder.originals / original.name)
+    else:
         original.unlink()
 
 
@@ -85,6 +88,8 @@ def _fetch_missing(
         shown.update("download", detail, (done + size) / total)
 
     for item in plan.missing:
+        if item.remote.matches(kept := folder.originals / item.remote.name):
+            shutil.copyfile(kept, folder.downloads / kept.name)
         original = download(services, item.remote, folder.downloads, report)
         done += item.remote.size
         try:

@@ -1,5 +1,7 @@
 """A fetched folder, and its record of where each file came from."""
 
+import tempfile
+import warnings
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -15,6 +17,7 @@ class _Source(BaseModel):
     published_checksum: str
     checksum: str
     label: str | None = None
+    label_chosen: bool = False
 
 
 class _Record(BaseModel):
@@ -23,10 +26,12 @@ class _Record(BaseModel):
 
 
 class Folder:
-    """Knows which of its files are done. Only those that it wrote are ever replaced."""
+    """Knows which of its files are done. Only those that are as it wrote them are ever replaced."""
 
     def __init__(self, path: Path, catalog: str) -> None:
-        self.path, self.downloads = path, path / "downloads"
+        self.path = path
+        self.downloads = path / ".downloading"  # ours alone
+        self.originals = path / "downloads"  # the user's too, so nothing there is ever removed
         self._record_path = path / "sources.json"
         self._record = _Record(catalog=catalog)
         if path.exists() and not path.is_dir():
@@ -58,22 +63,37 @@ class Folder:
             and source.checksum == checksum_of(path)
         )
 
+    def label_of(self, name: str) -> str | None:
+        """The label that was asked for when this file was made."""
+        source = self._record.files.get(name)
+        return source.label if source and source.label_chosen else None
+
     def downloaded(self, remote: Remote) -> int:
         """The bytes of an original that an earlier attempt left."""
-        paths = (self.downloads / f"{remote.name}{suffix}" for suffix in ("", ".part"))
+        paths = [self.downloads / f"{remote.name}{suffix}" for suffix in ("", ".part")]
+        paths.append(self.originals / remote.name)
         return min(remote.size, max((p.stat().st_size for p in paths if p.exists()), default=0))
 
-    def add(self, name: str, ready: Path, remote: Remote, label: str | None = None) -> None:
+    def add(
+        self, name: str, ready: Path, remote: Remote, label: str | None = None, chosen: bool = False
+    ) -> None:
         """Move a finished file into place. It is recorded first, so a crash leaves no stranger."""
+        path, earlier = self.path / name, self._record.files.get(name)
+        if path.exists() and earlier and earlier.checksum != checksum_of(path):
+            # Damage and a user's own edit look alike.
+            (self.path / "replaced").mkdir(exist_ok=True)
+            aside = path.replace(Path(tempfile.mkdtemp(dir=self.path / "replaced")) / path.name)
+            warnings.warn(f"{path} had changed, and is now {aside}.", stacklevel=2)
         self._record.files[name] = _Source(
             url=remote.url,
             published_checksum=remote.checksum,
             checksum=checksum_of(ready),
             label=label,
+            label_chosen=chosen,
         )
         self.write(self._record_path.name, self._record.model_dump_json(indent=1) + "\n")
-        (self.path / name).parent.mkdir(exist_ok=True)
-        ready.replace(self.path / name)
+        path.parent.mkdir(exist_ok=True)
+        ready.replace(path)
 
     def write(self, name: str, text: str) -> None:
         """Write a text file whole or not at all."""

@@ -96,7 +96,7 @@ def make_plan(
                 f"a label is given for {event}, but {catalog.name} has none such. {hint}"
             )
     items = tuple(
-        replace(item, label=labels.get(item.event or ""))
+        replace(item, label=labels.get(item.event or "") or folder.label_of(item.path))
         for item in _published_items(catalog, services)
     )
     missing = tuple(item for item in items if not folder.has(item.path, item.remote, item.label))

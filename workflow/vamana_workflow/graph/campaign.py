@@ -15,7 +15,6 @@ from vamana_workflow.configuration import Study
 from vamana_workflow.configuration.campaign import MAX_FOUND
 from vamana_workflow.graph.checkpoints import remembered
 from vamana_workflow.identity import content_hash, derive_seed
-from vamana_workflow.inputs.campaign import check_max_redshift
 from vamana_workflow.jobs import Job, Task
 from vamana_workflow.progress import Progress
 from vamana_workflow.store import WritableStore
@@ -102,7 +101,6 @@ def find_injections(
     progress: Progress,
 ) -> Job[Points | None]:
     """The injections that were read, or the campaign's first blocks that meet its targets."""
-    check_max_redshift(study, events)
     if not isinstance(selection, Campaign):
         return selection
     settings = study.selection.campaign

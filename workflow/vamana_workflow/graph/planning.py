@@ -52,6 +52,5 @@ def plan_study(
 def check_constraints(fits: Sequence[Fit]) -> Job[None]:
     """Refuse an r_eff that cannot be reached, without waiting for the sampler to compile."""
     yield [
-        blamed(fit.entry, Task(check_constraint, (fit.model, fit.seed("constraint"))))
-        for fit in fits
+        blamed(fit.entry, Task(check_constraint, (fit.model, fit.seed("survey")))) for fit in fits
     ]

@@ -6,9 +6,15 @@ from collections.abc import Callable
 import numpy as np
 
 from vamana_core.detection.campaign import Campaign, SnrTable, draw_block
-from vamana_core.detection.simulation import SimulatedEvent, detect_binaries, simulate_events
+from vamana_core.detection.simulation import (
+    SIMULATED_PRIOR,
+    SimulatedEvent,
+    detect_binaries,
+    simulate_events,
+)
 from vamana_core.points import Points
 from vamana_core.populations import Population
+from vamana_core.sampling_prior import weigh_samples
 from vamana_workflow.identity import content_hash, derive_seed
 from vamana_workflow.jobs import Job, Task
 
@@ -20,10 +26,10 @@ _EVENTS_PER_TASK = 25
 
 def _block_sums(
     population: Population, campaign: Campaign, table: SnrTable, seed: np.random.SeedSequence
-) -> tuple[float, float]:
+) -> tuple[float, float, int]:
     found = draw_block(campaign, table, seed)
     terms = found.weight * population.density(found)
-    return terms.sum(), (terms**2).sum()
+    return terms.sum(), (terms**2).sum(), len(found)
 
 
 def _detect(
@@ -43,10 +49,18 @@ def _measure(
     seed: np.random.SeedSequence,
     n_events: int,
     n_samples: int,
-) -> list[SimulatedEvent]:
-    return simulate_events(
+) -> list[tuple[SimulatedEvent, float]]:
+    events = simulate_events(
         population.draw, campaign, table, n_events=n_events, n_samples=n_samples, seed=seed
     )
+    return [(event, _variance(population, campaign, event)) for event in events]
+
+
+def _variance(population: Population, campaign: Campaign, event: SimulatedEvent) -> float:
+    """What an event's samples add to Var(ln L) at the true population."""
+    points = weigh_samples(event.samples, SIMULATED_PRIOR, campaign.cosmology)
+    terms = points.weight * population.density(points)
+    return float((terms**2).sum() / terms.sum() ** 2 - 1 / len(terms)) if terms.any() else 1.0
 
 
 class ObservingRun:
@@ -62,11 +76,11 @@ class ObservingRun:
         seed = derive_seed("simulation", self._seed, function.__name__, index)
         return Task(function, (*self._arguments, seed, *counts), self._shared)
 
-    def sensitive_volume(self) -> Job[tuple[float, float]]:
-        """VT in Gpc³ yr, and its standard error."""
+    def sensitive_volume(self) -> Job[tuple[float, float, int]]:
+        """VT in Gpc³ yr, its standard error, and the found injections that gave them."""
         sums = yield [self._task(_block_sums, index) for index in range(_VOLUME_BLOCKS)]
-        total, squares = np.sum(sums, axis=0).tolist()
-        return total / _VOLUME_BLOCKS, math.sqrt(squares) / _VOLUME_BLOCKS
+        total, squares, found = np.sum(sums, axis=0).tolist()
+        return total / _VOLUME_BLOCKS, math.sqrt(squares) / _VOLUME_BLOCKS, int(found)
 
     def detect(self, n_events: int) -> Job[Points]:
         """Detected binaries."""
@@ -75,13 +89,17 @@ class ObservingRun:
 
     def measure(
         self, n_events: int, n_samples: int, receive: Callable[[int, SimulatedEvent], None]
-    ) -> Job[None]:
-        """Detect and measure events. Each goes to ``receive`` with its index, in no set order."""
+    ) -> Job[float]:
+        """Detect and measure events, and return what their samples add to Var(ln L).
 
-        def batch(first: int) -> Job[None]:
+        Each goes to ``receive`` with its index, in no set order.
+        """
+
+        def batch(first: int) -> Job[float]:
             count = min(_EVENTS_PER_TASK, n_events - first)
             (events,) = yield [self._task(_measure, first, count, n_samples)]
-            for index, event in enumerate(events, first):
+            for index, (event, _) in enumerate(events, first):
                 receive(index, event)
+            return sum(variance for _, variance in events)
 
-        yield [batch(first) for first in range(0, n_events, _EVENTS_PER_TASK)]
+        return sum((yield [batch(first) for first in range(0, n_events, _EVENTS_PER_TASK)]))

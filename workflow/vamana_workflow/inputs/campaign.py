@@ -6,8 +6,10 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from vamana_core.cosmology import named_cosmology
-from vamana_core.dataset import Event
+from vamana_core.dataset import MIN_SHARE_COVERED, Event
 from vamana_core.detection.campaign import Campaign, Epoch
 from vamana_core.detection.noise import NoiseCurve, lal_noise_curve
 from vamana_core.errors import InputError
@@ -17,7 +19,7 @@ from vamana_workflow.readers.files import file_hash, naming
 from vamana_workflow.readers.noise_text import read_noise
 from vamana_workflow.store.checksums import intact_attributes
 
-__all__ = ["check_max_redshift", "read_campaign"]
+__all__ = ["cut_at_max_redshift", "read_campaign"]
 
 
 def read_campaign(settings: CampaignSettings, study: Study) -> tuple[Campaign, dict[str, str]]:
@@ -43,25 +45,27 @@ def read_campaign(settings: CampaignSettings, study: Study) -> tuple[Campaign, d
         return Campaign(tuple(epochs), named_cosmology(study.cosmology), **options), sources
 
 
-def check_max_redshift(study: Study, events: Sequence[Event]) -> None:
-    """Refuse events with samples beyond the end of the study's campaign, or of a stored one.
+def cut_at_max_redshift(study: Study, events: Sequence[Event]) -> tuple[Event, ...]:
+    """The events, with no weight beyond the end of the study's campaign, or of a stored one.
 
-    Mergers there would count in the events' likelihoods but not in VT, which biases a fit.
+    Nothing merges there, so it must count neither in VT nor in the events' likelihoods.
     """
     own = study.selection.campaign
     ends = {"selection.campaign": own.max_redshift if own else None}
     for path in study.selection.injections or ():
         ends[f"the campaign in {path}"] = _stored_max_redshift(path)
     for campaign, end in ends.items():
-        beyond = [event for event in events if end and event.samples.redshift.max() > end]
-        if beyond:
-            furthest = max(beyond, key=lambda event: event.samples.redshift.max())
-            raise InputError(
-                f"{campaign} ends at max_redshift = {end:g}, but {len(beyond)} of the "
-                f"{len(events)} events reach beyond it, {furthest.name} to redshift "
-                f"{furthest.samples.redshift.max():.4g}. That would bias the fit. "
-                "Raise max_redshift above this, or leave it out."
-            )
+        if end is None:
+            continue
+        for event in events:
+            if (share := np.mean(event.samples.redshift <= end)) < MIN_SHARE_COVERED:
+                raise InputError(
+                    f"{study.path}: {campaign} ends at max_redshift = {end:g}, but only "
+                    f"{share:.0%} of the samples of {event.name} lie within it. Raise "
+                    "max_redshift, or leave it out."
+                )
+        events = [Event(e.name, e.samples.reweighted(e.samples.redshift <= end)) for e in events]
+    return tuple(events)
 
 
 def _stored_max_redshift(path: Path) -> float | None:

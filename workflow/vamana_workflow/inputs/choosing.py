@@ -6,11 +6,14 @@ from dataclasses import dataclass, field
 
 from vamana_core.errors import InputError
 from vamana_workflow.configuration import Study
-from vamana_workflow.readers.event_names import event_key
+from vamana_workflow.readers.event_names import NAME, event_key
 from vamana_workflow.readers.far_table import read_far_table
 from vamana_workflow.readers.files import naming, suggestion
+from vamana_workflow.readers.injections.found import LVK_FAR
 
 __all__ = ["Choice", "choose_events", "listed_keys"]
+
+_O3_START = "190401"
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,12 @@ def listed_keys(setting: str, listed: Iterable[str], names: Collection[str]) -> 
 def _far_cut(study: Study, names: Sequence[str], left_out: dict[str, str]) -> Choice:
     path, threshold = study.catalog.far_table, study.selection.far_threshold
     if path is None:
+        if threshold not in (None, LVK_FAR):
+            warnings.warn(
+                f"far_threshold = {threshold:g} cuts only the injections, as there is no "
+                "catalog.far_table. The events must be all that pass it, and no others.",
+                stacklevel=2,
+            )
         return Choice(left_out)
     if threshold is None:
         raise InputError(
@@ -55,6 +64,11 @@ def _far_cut(study: Study, names: Sequence[str], left_out: dict[str, str]) -> Ch
         )
     table = read_far_table(path)
     with naming(path):
+        if max(rate for _, rate in table.values()) < LVK_FAR < threshold:
+            raise InputError(
+                f"lists only events below {LVK_FAR:g} per year, so far_threshold = {threshold:g} "
+                "would admit more injections but no more events. Lower it, or add those events."
+            )
         candidates = [name for name in names if name not in left_out]
         if missing := [name for name in candidates if event_key(name) not in table]:
             raise InputError(
@@ -73,16 +87,29 @@ def _far_cut(study: Study, names: Sequence[str], left_out: dict[str, str]) -> Ch
                 f"no event has a far below far_threshold = {threshold:g} per year; the least is "
                 f"{min(far.values()):g}. Raise the threshold."
             )
+        dates = {name: match["date"] or match["day"] for name in cut if (match := NAME.match(name))}
+        if early := [name for name, date in dates.items() if date < _O3_START]:
+            raise InputError(
+                f"far_threshold = {threshold:g} would leave out {', '.join(early)}, but it does "
+                "not cut the semi-analytic injections of O1 and O2. Either exclude such events and "
+                "raise snr_threshold to match, or keep them by giving them a far of 0."
+            )
     if cut:
         listed = ", ".join(f"{name} ({rate:g})" for name, rate in cut.items())
         warnings.warn(f"far_threshold = {threshold:g} leaves out {listed}.", stacklevel=2)
     held = set(map(event_key, names))
+    absent = sorted(n for key, (n, rate) in table.items() if rate < threshold and key not in held)
+    if absent:
+        warnings.warn(
+            f"far_table has events that pass far_threshold but have no file ({len(absent)}); "
+            "`vamana check` lists them. The catalogue must hold every black-hole merger that "
+            "the injections' runs found.",
+            stacklevel=2,
+        )
     return Choice(
         left_out | dict.fromkeys(cut, f"far above {threshold:g} per year"),
         {name: rate for name, rate in far.items() if name not in cut},
-        tuple(
-            sorted(n for key, (n, rate) in table.items() if rate < threshold and key not in held)
-        ),
+        tuple(absent),
     )
 
 

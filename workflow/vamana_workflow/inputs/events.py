@@ -16,6 +16,7 @@ from vamana_core.points import component_masses
 from vamana_core.sampling_prior import PosteriorSamples, SamplingPrior, weigh_samples
 from vamana_workflow.configuration import Study
 from vamana_workflow.configuration.catalog import EventOverride
+from vamana_workflow.inputs.campaign import cut_at_max_redshift
 from vamana_workflow.inputs.choosing import Choice, choose_events, listed_keys
 from vamana_workflow.readers.event_files import Fingerprint, find_event_files, refuse_repeats
 from vamana_workflow.readers.event_names import event_key, event_name
@@ -94,6 +95,12 @@ def _sampling_prior(
             f"that under [catalog.overrides.{name}]."
         )
     if study.catalog.prior:
+        for key, recorded in record.parts:
+            if (declared := getattr(study.catalog.prior, key)) != recorded:
+                raise InputError(
+                    f"records a prior with {key} = {recorded}, but catalog.prior has {declared}. "
+                    f"Declare its whole prior under [catalog.overrides.{name}]."
+                )
         return study.catalog.prior.sampling_prior(), _DECLARED
     raise InputError(
         f"{record.note}. A prior is never guessed: declare it under [catalog] or "
@@ -202,4 +209,4 @@ def read_events(study: Study) -> Catalog:
     catalog = _read_exact(path, study) if path else _read_posteriors(study)
     if table := study.catalog.far_table:
         catalog.sources[study.source_name(table)] = file_hash(table)
-    return catalog
+    return catalog._replace(events=cut_at_max_redshift(study, catalog.events))

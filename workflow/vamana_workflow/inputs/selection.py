@@ -4,9 +4,10 @@ import hashlib
 from pathlib import Path
 
 from vamana_core.cosmology import named_cosmology
+from vamana_core.dataset import Coverage
 from vamana_core.detection.campaign import Campaign
 from vamana_core.errors import InputError
-from vamana_core.points import Points
+from vamana_core.points import Points, component_masses
 from vamana_workflow.configuration import Study
 from vamana_workflow.inputs.campaign import read_campaign
 from vamana_workflow.readers.columns import MAX_INJECTIONS
@@ -14,6 +15,8 @@ from vamana_workflow.readers.files import file_hash, naming
 from vamana_workflow.readers.injections import Run, Thresholds, read_run
 
 __all__ = ["read_selection"]
+
+_SAME_SPAN = 1.2  # runs drawn alike differ in their extreme masses by chance
 
 
 def _points_hash(points: Points) -> str:
@@ -27,6 +30,22 @@ def _overlap(first: Run, second: Run) -> bool:
     if first.span is None or second.span is None:
         return False
     return max(first.span[0], second.span[0]) < min(first.span[1], second.span[1])
+
+
+def _joined(runs: list[Points]) -> Points:
+    """The runs together, within the masses that all of them span.
+
+    A run would seem blind where it drew nothing, while its events' samples there still counted.
+    """
+    joined = Points.concatenate(runs)
+    if len(runs) == 1:
+        return joined
+    whole, *parts = map(Coverage.spanned_by, (joined, *runs))
+    heaviest, lightest = min(p.mass_1[1] for p in parts), max(p.mass_2[0] for p in parts)
+    if whole.mass_1[1] < _SAME_SPAN * heaviest and lightest < _SAME_SPAN * whole.mass_2[0]:
+        return joined
+    mass_1, mass_2 = component_masses(joined.chirp_mass_source, joined.mass_ratio)
+    return joined[(mass_1 <= heaviest) & (mass_2 >= lightest)]
 
 
 def read_selection(study: Study) -> tuple[Points | Campaign | None, dict[str, str]]:
@@ -56,4 +75,4 @@ def read_selection(study: Study) -> tuple[Points | Campaign | None, dict[str, st
             sources[study.source_name(path)] = content if path.is_dir() else file_hash(path)
     with naming(", ".join(map(str, settings.injections))):
         thresholds.require_used([run.cut for _, run in runs.values()])
-    return Points.concatenate([run.points for _, run in runs.values()]), sources
+    return _joined([run.points for _, run in runs.values()]), sources

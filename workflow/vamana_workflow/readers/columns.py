@@ -11,7 +11,10 @@ from vamana_core.errors import InputError
 from vamana_core.points import Array
 
 __all__ = [
+    "COSINE",
     "DISTANCE",
+    "FINITE",
+    "MAGNITUDE",
     "MASS",
     "MASS_RATIO",
     "MAX_INJECTIONS",
@@ -52,6 +55,9 @@ class Quantity:
 MASS = Quantity(1e-3, 1e6, "in solar masses, from 0.001 to 1e6")
 MASS_RATIO = Quantity(1e-6, 1.0, "m2/m1, from 1e-6 to 1")
 SPIN = Quantity(-1.0, 1.0, "a dimensionless spin, from -1 to 1")
+MAGNITUDE = Quantity(0.0, 1.0, "a spin magnitude, from 0 to 1")
+COSINE = Quantity(-1.0, 1.0, "a cosine, from -1 to 1")
+FINITE = Quantity(-_HUGE, _HUGE, "finite")
 DISTANCE = Quantity(1e-6, 1e7, "in Mpc, from 1e-6 to 1e7")
 REDSHIFT = Quantity(0.0, MAX_REDSHIFT, f"from 0 to {MAX_REDSHIFT:g}")
 POSITIVE = Quantity(_TINY, _HUGE, "positive and finite")

@@ -3,7 +3,9 @@
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from itertools import combinations
+from contextlib import suppress
+from datetime import datetime
+from itertools import combinations, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,7 @@ import numpy as np
 from vamana_core.errors import InputError
 from vamana_core.points import Array, chirp_mass
 from vamana_core.sampling_prior import PosteriorSamples
-from vamana_workflow.readers.event_names import NAME
+from vamana_workflow.readers.event_names import NAME, event_key
 from vamana_workflow.readers.files import matching, naming
 from vamana_workflow.readers.posteriors import may_be_posterior
 
@@ -19,6 +21,7 @@ __all__ = ["MAX_EVENTS", "Fingerprint", "find_event_files", "refuse_repeats"]
 
 MAX_EVENTS = 10_000
 _N_MARKS = 256
+_SAME_TIME = 2  # seconds
 
 
 def _folder_events(folder: Path, ignoring: Collection[Path | None]) -> list[Path]:
@@ -93,11 +96,24 @@ def _named_in_two_styles(events: Mapping[str, Fingerprint]) -> Iterable[tuple[st
                 yield first, second
 
 
+def _named_at_one_time(events: Mapping[str, Fingerprint]) -> Iterable[tuple[str, str]]:
+    """Catalogues round an event's time differently."""
+    times = []
+    for name in events:
+        if match := NAME.fullmatch(event_key(name)):
+            with suppress(ValueError):  # it has no time, or no real one
+                times.append((datetime.strptime(match[0][2:], "%y%m%d_%H%M%S"), name))
+    for (earlier, first), (later, second) in pairwise(sorted(times)):
+        if (later - earlier).total_seconds() <= _SAME_TIME:
+            yield first, second
+
+
 def refuse_repeats(events: Mapping[str, Fingerprint]) -> None:
     """Refuse a catalogue that holds one event under two names."""
     for pairs, evidence in (
         (_sharing_samples(events), "they share samples"),
         (_named_in_two_styles(events), "they agree in date, chirp mass and distance"),
+        (_named_at_one_time(events), f"their times are within {_SAME_TIME} seconds"),
     ):
         for first, second in pairs:
             raise InputError(

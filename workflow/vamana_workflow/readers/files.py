@@ -15,9 +15,12 @@ from vamana_core.errors import InputError
 
 __all__ = ["file_hash", "matching", "naming", "read_text", "require_file", "suggestion"]
 
-_GZIP_MAGIC = b"\x1f\x8b"
 _LFS_MAGIC = b"version https://git-lfs."
 _MAX_LISTED = 12
+_NOT_TEXT = (
+    "is not UTF-8 text. Check that it is the right file; save it as UTF-8, and if it is gzipped, "
+    "end its name in .gz."
+)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
@@ -73,10 +76,9 @@ def matching(pattern: Path, limit: int) -> list[Path]:
 
 
 def read_text(path: Path, *, max_megabytes: int, errors: str = "strict") -> str:
-    """A UTF-8 file, plain or gzipped, with every line ending in a line feed."""
+    """A UTF-8 file, gzipped if its name ends in .gz, with every line ending in a line feed."""
     require_file(path)
-    with path.open("rb") as file:
-        opener = gzip.open if file.read(2) == _GZIP_MAGIC else open
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
     limit = max_megabytes * 10**6
     try:
         with opener(path, "rt", encoding="utf-8-sig", errors=errors) as stream:
@@ -84,9 +86,9 @@ def read_text(path: Path, *, max_megabytes: int, errors: str = "strict") -> str:
     except (EOFError, gzip.BadGzipFile, zlib.error):
         raise InputError("is a truncated or damaged gzip file. Download it again.") from None
     except UnicodeDecodeError:
-        text = "\0"
+        raise InputError(_NOT_TEXT) from None
     if "\0" in text:
-        raise InputError("is not UTF-8 text. Check that it is the right file; save it as UTF-8.")
+        raise InputError(_NOT_TEXT)
     if len(text) > limit:
         raise InputError(
             f"holds over {max_megabytes} MB of text, the limit. Check that it is the right file."

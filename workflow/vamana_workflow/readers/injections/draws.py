@@ -13,17 +13,12 @@ from vamana_core.sampling_prior import aligned_spin_density
 from vamana_workflow.readers import columns
 
 __all__ = [
-    "FINITE",
-    "MAGNITUDE",
     "Exposure",
     "Spin",
     "compare_with_lvk",
     "positive_number",
     "weigh_draws",
 ]
-
-FINITE = columns.Quantity(-1e300, 1e300, "finite")
-MAGNITUDE = columns.Quantity(0.0, 1.0, "a spin magnitude, from 0 to 1")
 
 _YEAR = 365.25 * 86400
 # The largest magnitude that every LVK black-hole set draws.

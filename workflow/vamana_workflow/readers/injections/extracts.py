@@ -5,7 +5,6 @@ import h5py
 from vamana_core.cosmology import Cosmology
 from vamana_workflow.readers import columns
 from vamana_workflow.readers.injections.draws import (
-    MAGNITUDE,
     Exposure,
     Spin,
     compare_with_lvk,
@@ -17,14 +16,13 @@ __all__ = ["DESCRIPTION", "read", "recognises"]
 
 DESCRIPTION = "found injections as a flat extract (prior, and total or total_generated)"
 
-_COSINE = columns.Quantity(-1.0, 1.0, "a cosine, from -1 to 1")
 _COLUMNS = {
     "mass_ratio": columns.MASS_RATIO,
     "redshift": columns.REDSHIFT,
-    "a_1": MAGNITUDE,
-    "a_2": MAGNITUDE,
-    "cos_tilt_1": _COSINE,
-    "cos_tilt_2": _COSINE,
+    "a_1": columns.MAGNITUDE,
+    "a_2": columns.MAGNITUDE,
+    "cos_tilt_1": columns.COSINE,
+    "cos_tilt_2": columns.COSINE,
     "prior": columns.POSITIVE,
 }
 _O3_START, _O3_END = 1238166018.0, 1269363618.0

@@ -9,7 +9,6 @@ from vamana_core.points import Array
 from vamana_workflow.readers import columns
 from vamana_workflow.readers.injections.cutting import Rows, Significance, found_rows, smallest
 from vamana_workflow.readers.injections.draws import (
-    FINITE,
     Exposure,
     Spin,
     compare_with_lvk,
@@ -30,7 +29,7 @@ _COLUMNS = {
     "sampling_pdf": columns.POSITIVE,
 }
 _IN_PLANE = dict.fromkeys(("spin1x", "spin1y", "spin2x", "spin2y"), columns.SPIN)
-_OPTIONAL = {"mixture_weight": columns.NON_NEGATIVE, "gps_time": FINITE}
+_OPTIONAL = {"mixture_weight": columns.NON_NEGATIVE, "gps_time": columns.FINITE}
 
 
 def recognises(file: h5py.File) -> bool:

@@ -12,8 +12,6 @@ from vamana_core.points import Array
 from vamana_workflow.readers import columns
 from vamana_workflow.readers.injections.cutting import Rows, Significance, found_rows, smallest
 from vamana_workflow.readers.injections.draws import (
-    FINITE,
-    MAGNITUDE,
     Exposure,
     Spin,
     compare_with_lvk,
@@ -107,13 +105,16 @@ def read(file: h5py.File, cosmology: Cosmology, thresholds: Thresholds) -> Run:
         "mass2_source": columns.MASS,
         redshift: columns.REDSHIFT,
         "weights": columns.NON_NEGATIVE,
-        "time_geocenter": FINITE,
-    } | dict.fromkeys(densities, FINITE)
+        "time_geocenter": columns.FINITE,
+    } | dict.fromkeys(densities, columns.FINITE)
     if cartesian:
         quantities |= dict.fromkeys(_CARTESIAN, columns.SPIN)
     else:
         for body in "12":
-            quantities |= {f"spin{body}_magnitude": MAGNITUDE, f"spin{body}_polar_angle": _ANGLE}
+            quantities |= {
+                f"spin{body}_magnitude": columns.MAGNITUDE,
+                f"spin{body}_polar_angle": _ANGLE,
+            }
     exposure = Exposure.read(file.attrs, "total_generated", "total_analysis_time", in_seconds=True)
     found, cut = found_rows(events, quantities, _significance(file), thresholds)
     rows = _while_observing(found) if alone else found

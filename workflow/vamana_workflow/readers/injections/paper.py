@@ -6,7 +6,7 @@ from vamana_core.cosmology import Cosmology
 from vamana_core.points import Points
 from vamana_workflow.readers import columns
 from vamana_workflow.readers.injections.draws import Exposure
-from vamana_workflow.readers.injections.found import Run, Thresholds
+from vamana_workflow.readers.injections.found import O1_START, Run, Thresholds
 
 __all__ = ["DESCRIPTION", "read", "recognises"]
 
@@ -19,6 +19,9 @@ _COLUMNS = {
     "z_rec": columns.REDSHIFT,
     "rec_pdf": columns.POSITIVE,
 }
+
+_PUBLISHED_DRAWS = 27_559_056  # tells the paper's own file, which records no dates
+_O2_END = 1187733618.0
 
 DESCRIPTION = "found injections in the paper's layout (injections/rec_pdf)"
 
@@ -33,4 +36,5 @@ def read(file: h5py.File, cosmology: Cosmology, thresholds: Thresholds) -> Run:
     found = columns.read_columns(file["injections"], _COLUMNS, max_rows=columns.MAX_INJECTIONS)
     exposure = Exposure.read(file.attrs, "ndraw", "analysis_time_yr")
     weight = exposure.weight(found["z_rec"], found.pop("rec_pdf"), cosmology)
-    return Run(Points(*[*found.values(), weight]))
+    span = (O1_START, _O2_END) if exposure.n_drawn == _PUBLISHED_DRAWS else None
+    return Run(Points(*[*found.values(), weight]), span=span)

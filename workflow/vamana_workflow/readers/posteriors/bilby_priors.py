@@ -171,5 +171,8 @@ def interpret_priors(entries: Mapping[str, Any]) -> PriorRecord:
         prior = SamplingPrior(masses, distance[0], spins[1], spins[0], distance[1])
         return PriorRecord(prior, "recorded")
     if masses or distance or spins:
-        return PriorRecord(None, "records only a part of its sampling prior")
+        known: dict[str, object] = {"masses": masses, "distance": distance and distance[0]}
+        known |= dict(zip(("spins", "max_spin"), spins or (), strict=False))
+        parts = tuple((key, value) for key, value in known.items() if value)
+        return PriorRecord(None, "records only a part of its sampling prior", parts=parts)
     return UNRECORDED

@@ -1,5 +1,6 @@
 """Masses, distances and aligned spins, from the columns of any parameter-estimation code."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
@@ -8,15 +9,22 @@ from vamana_core.cosmology import Cosmology, named_cosmology
 from vamana_core.errors import InputError
 from vamana_core.points import Array, component_masses
 from vamana_core.sampling_prior import PosteriorSamples
-from vamana_workflow.readers.columns import DISTANCE, MASS, MASS_RATIO, REDSHIFT, SPIN, Quantity
+from vamana_workflow.readers.columns import (
+    COSINE,
+    DISTANCE,
+    MAGNITUDE,
+    MASS,
+    MASS_RATIO,
+    REDSHIFT,
+    SPIN,
+    Quantity,
+)
 
 __all__ = ["COLUMN_NAMES", "Load", "cosmology_of", "load_parameters", "mixed", "to_samples"]
 
 Load = Callable[[Mapping[str, Quantity]], dict[str, Array]]
 """Reads and checks the named columns of one analysis."""
 
-_MAGNITUDE = Quantity(0.0, 1.0, "a dimensionless spin, from 0 to 1")
-_COSINE = Quantity(-1.0, 1.0, "a cosine, from -1 to 1")
 _TILT = Quantity(0.0, 3.1416, "in radians, from 0 to pi")
 _WEIGHT = Quantity(-np.inf, np.inf, "a number")
 
@@ -30,8 +38,8 @@ _FORMS = {
     "mass_#_source": (MASS, "m#_source mass#_source srcmass#"),
     "chirp_mass_source": (MASS, "mc_source srcmchirp"),
     "redshift": (REDSHIFT, "z"),
-    "a_#": (_MAGNITUDE, "a# spin# spin#_a"),
-    "cos_tilt_#": (_COSINE, "costilt#"),
+    "a_#": (MAGNITUDE, "a# spin# spin#_a"),
+    "cos_tilt_#": (COSINE, "costilt#"),
     "tilt_#": (_TILT, "tilt# spin#_polar"),
     "weight": (_WEIGHT, "weights log_weight log_weights ln_weight logwt"),
 }
@@ -43,6 +51,8 @@ COLUMN_NAMES = {
     for body in "12"
 }
 """The parameter that each known column name, in lower case, stands for."""
+_EXPLICITLY_DETECTOR = re.compile(r"mass_[12]_det(ector)?|m[12]_detector_frame_msun")
+_OF_NO_FRAME = {"mass_1", "mass_2", "m1", "m2", "mass1", "mass2", "chirp_mass", "mc", "mchirp"}
 
 # Without distances, "mass_1" beside "redshift" is as often in the source frame as not.
 _MASSES_AND_DISTANCE = (
@@ -60,6 +70,9 @@ def load_parameters(names: Iterable[str], load: Load, also: Sequence[str] = ()) 
     The parameters named by ``also`` are added where they are present.
     """
     present = {name.casefold(): name for name in names}
+    if any(_EXPLICITLY_DETECTOR.fullmatch(name) for name in present):
+        # Beside such a column, a mass that names no frame is in the source frame.
+        present = {key: name for key, name in present.items() if key not in _OF_NO_FRAME}
     own = {COLUMN_NAMES[name]: present[name] for name in reversed(COLUMN_NAMES) if name in present}
     wanted = [*next((form for form in _MASSES_AND_DISTANCE if own.keys() >= set(form)), ())]
     if not wanted:

@@ -8,7 +8,7 @@ import numpy as np
 
 from vamana_core.points import Array
 from vamana_core.sampling_prior import SamplingPrior
-from vamana_workflow.readers.columns import MAX_SAMPLES, Quantity, read_columns
+from vamana_workflow.readers.columns import FINITE, MAX_SAMPLES, read_columns
 from vamana_workflow.readers.hdf5 import text_of
 from vamana_workflow.readers.posteriors.parameters import cosmology_of, load_parameters, to_samples
 from vamana_workflow.readers.posteriors.record import UNRECORDED, Posterior, PriorRecord, Request
@@ -27,7 +27,6 @@ _ANGLE_DENSITIES = {
     "dec": np.cos,
 }
 _MAX_SCATTER = 0.02  # in ln π; 2-OGC's stored values scatter by 0.001 about its prior
-_FINITE = Quantity(-1e300, 1e300, "finite")
 
 
 def recognises(file: h5py.File) -> bool:
@@ -49,20 +48,23 @@ def _follows_log_prior(file: h5py.File, sampled: Collection[str]) -> bool | None
         return None
     jacobian = f"{stored.partition('/')[0]}/logjacobian"
     wanted = [stored, *names, *([jacobian] if jacobian in file else [])]
-    columns = read_columns(file, dict.fromkeys(wanted, _FINITE), max_rows=MAX_SAMPLES)
+    columns = read_columns(file, dict.fromkeys(wanted, FINITE), max_rows=MAX_SAMPLES)
     rest = columns[stored] - columns.get(jacobian, 0)
     for name in shaped:
         rest -= np.log(_ANGLE_DENSITIES.get(name, np.square)(columns[f"samples/{name}"]))
     return bool(rest.std() < _MAX_SCATTER)
 
 
-def _prior(file: h5py.File, parameters: Mapping[str, Array]) -> PriorRecord:
+def _prior(file: h5py.File, parameters: Mapping[str, Array], request: Request) -> PriorRecord:
     """That of the release which sampled these parameters, unless the file contradicts it."""
     sampled = {*_words(file, "variable_args"), *_words(file, "variable_params")}
     largest = max((parameters[a].max() for a in ("a_1", "a_2") if a in parameters), default=0)
     if not (sampled >= _ISOTROPIC and _LEAST_LARGEST_SPIN < largest <= _MAX_SPIN):
         return UNRECORDED
     follows = _follows_log_prior(file, sampled)
+    is_ogc = "-PYCBC-POSTERIOR-" in request.path.name and "samples/logprior" not in file
+    if follows is None and not (is_ogc or "variable_args" in file.attrs):
+        return UNRECORDED  # the names of the parameters alone do not tell their prior
     if sampled >= {"mass1", "mass2", "distance"} and (
         follows is not None or "variable_args" in file.attrs
     ):
@@ -89,4 +91,4 @@ def read(file: h5py.File, request: Request) -> Posterior:
         if original in ("srcmass1", "srcmass2", "srcmchirp") and stored in columns:
             columns[original] = columns.pop(stored)
     parameters = load_parameters(columns, partial(read_columns, columns, max_rows=MAX_SAMPLES))
-    return Posterior(to_samples(parameters, request.cosmology), _prior(file, parameters))
+    return Posterior(to_samples(parameters, request.cosmology), _prior(file, parameters, request))

@@ -24,11 +24,14 @@ class PriorRecord(NamedTuple):
     foreign
         The file records a prior that `SamplingPrior` cannot express, so one that was declared
         for the whole catalogue must not stand in for it.
+    parts
+        The fields of `SamplingPrior` that a file settles, where it does not settle all.
     """
 
     prior: SamplingPrior | None
     note: str
     foreign: bool = False
+    parts: tuple[tuple[str, object], ...] = ()
 
 
 UNRECORDED = PriorRecord(None, "does not record its sampling prior")
