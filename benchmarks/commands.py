@@ -22,7 +22,7 @@ MANY_EVENTS = ["toy_ib", "--mode", "realistic", "--events", "1000", "--samples",
 COMMANDS = {
     "demo": (["demo", *TWO], 60),
     "help": (["--help"], 0.5),
-    "paper": (["run", EXAMPLES / "o1o2-paper.toml", "-o", "paper.zarr", *TWO], 600),
+    "paper": (["run", EXAMPLES / "o1o2-paper.toml", "-o", "paper.zarr", "--no-report", *TWO], 600),
     "report": (["report", "paper.zarr", "-o", "report"], 30),
     "campaign": (["run", EXAMPLES / "o1o2-campaign.toml", "-o", "campaign.zarr", *TWO], 600),
     "simulate": (["simulate", *MANY_EVENTS, "-o", "simulated", *TWO], 60),

@@ -92,7 +92,9 @@ class Run:
 
     def _start_client(self) -> None:
         where = ["--workers", 2] if self.local else ["--scheduler", self._address]
-        self._client = start(app, "run", self.study, "-o", self.store, *where, errors=self.errors)
+        self._client = start(
+            app, "run", "--no-report", self.study, "-o", self.store, *where, errors=self.errors
+        )
 
     def advance(self, writes: float) -> bool:
         """Wait until the store has been seen to change so often. Returns whether it goes on."""

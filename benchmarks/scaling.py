@@ -39,7 +39,7 @@ def pair(folder: Path, options: argparse.Namespace) -> bool:
     load_kernels()  # so that neither run compiles
     seconds = {}
     for workers in (1, 2):
-        command = [sys.executable, "-m", "vamana_workflow", "run", study, "--quiet"]
+        command = [sys.executable, "-m", "vamana_workflow", "run", "--no-report", study, "--quiet"]
         command += ["--output", folder / f"store-{workers}", "--workers", str(workers)]
         start = time.perf_counter()
         subprocess.run(command, stdout=subprocess.DEVNULL, check=True)

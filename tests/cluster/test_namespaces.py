@@ -60,7 +60,16 @@ def test_workers_that_cannot_see_the_store_give_the_local_result(
     shutil.copytree(local_run[0].parent, tmp_path / "study", ignore=shutil.ignore_patterns("store"))
     (tmp_path / "profile.toml").write_text(f'system = "{system}"\nmax_jobs = 2\ninterface = "net"')
 
-    command = [*VAMANA, "run", "study/study.toml", "-o", "store", "--cluster", "profile.toml"]
+    command = [
+        *VAMANA,
+        "run",
+        "--no-report",
+        "study/study.toml",
+        "-o",
+        "store",
+        "--cluster",
+        "profile.toml",
+    ]
     command = ["ip", "netns", "exec", f"{hosts}-0", *command, "--max-wait", "3"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     logs = [log.read_text() for log in nodes.glob("*/log")]

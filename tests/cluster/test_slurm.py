@@ -88,7 +88,16 @@ def submit(local_run, tmp_path):
         def start(more):
             text = f'system = "slurm"\nhost = "127.0.0.1"\nlogs = "logs"\n{more}'
             (tmp_path / "slurm.toml").write_text(text)
-            command = [*VAMANA, "run", local_run[0], "-o", "store", "--cluster", "slurm.toml"]
+            command = [
+                *VAMANA,
+                "run",
+                "--no-report",
+                local_run[0],
+                "-o",
+                "store",
+                "--cluster",
+                "slurm.toml",
+            ]
             command = ["env", "--default-signal=INT", *command]  # a background job ignores it
             process = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
             stack.callback(stack.enter_context(process).kill)

@@ -95,6 +95,7 @@ def test_a_spent_budget_exits_with_3_and_is_marked(folder):
     assert result.exit_code == 3
     assert "NOT CONVERGED" in result.stderr
     assert "max_updates" in result.stdout
+    assert "not converged" in (folder / "store-report" / "index.html").read_text()
     assert vamana("table", folder / "store").stdout == result.stdout
     (row,) = json.loads(vamana("table", folder / "store", "--format", "json").stdout)
     assert (row["model"], row["converged"], row["log_evidence"]) == ("mixture", False, None)

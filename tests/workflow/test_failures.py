@@ -69,7 +69,7 @@ def test_one_failing_fit_is_reported_and_replayed(whole, tmp_path, before_tasks)
     assert failure.value.table["n_components"].values.tolist() == [2]
 
     failing = "judge_chains"
-    result = vamana("run", study, "--output", store, "--serial")
+    result = vamana("run", "--no-report", study, "--output", store, "--serial")
     assert result.exit_code == 1 and isinstance(result.exception, FloatingPointError)
     assert "Unfinished fits left out: 1" in result.stdout
     assert vamana("table", store).stdout == result.stdout
@@ -99,7 +99,7 @@ def test_status_follows_a_run_that_a_full_disk_then_stops(
     seen = []
     before_tasks(watch)
     with monkeypatch.context() as patch:
-        result = vamana("run", whole[0], "--output", tmp_path, "--serial")
+        result = vamana("run", "--no-report", whole[0], "--output", tmp_path, "--serial")
     assert result.exit_code == 1
     assert "No space left" in result.stderr and "The same command resumes" in result.stderr
     assert all(status["running"] for status in seen) and not seen[0]["fits"]

@@ -98,7 +98,7 @@ def test_one_worker_of_the_callers_gives_the_same_store(finished, folder):
 
 @pytest.mark.slow
 def test_killed_and_resumed_on_two_workers_gives_the_same_store(finished, folder):
-    command = [sys.executable, "-m", "vamana_workflow", "run", write_study(folder)]
+    command = [sys.executable, "-m", "vamana_workflow", "run", "--no-report", write_study(folder)]
     command += ["--output", folder / "store"]
     with subprocess.Popen([*command, "--serial", "--quiet"]) as process:
         while process.poll() is None and not list(folder.glob("store/work/*/stream-0-1")):
@@ -118,7 +118,16 @@ def test_killed_and_resumed_on_two_workers_gives_the_same_store(finished, folder
 @pytest.mark.slow
 def test_the_run_that_compiles_the_kernels_equals_later_ones(folder):
     study = write_study(folder, sampler={"evidence": False})
-    command = [sys.executable, "-m", "vamana_workflow", "run", study, "--serial", "--output"]
+    command = [
+        sys.executable,
+        "-m",
+        "vamana_workflow",
+        "run",
+        "--no-report",
+        study,
+        "--serial",
+        "--output",
+    ]
     environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "kernels")}
     for store in ("first", "second"):
         subprocess.run([*command, folder / store], env=environment, check=True)

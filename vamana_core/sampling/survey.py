@@ -21,7 +21,8 @@ _MIN_SMOOTH = 20
 _SCOUTS = 200
 _LEVEL_SHARE = 0.1  # of the draws that pass each level but the last
 _MAX_LEVELS = 30
-_DESCENTS = 8
+_MIN_PARTICLES = 8
+_MIN_DESCENTS, _MIN_DESCENDED = 8, 256  # for the share that is reported
 
 
 def check_constraint(model: Model, seed: np.random.SeedSequence) -> None:
@@ -47,14 +48,15 @@ def survey_prior(target: Target, seed: np.random.SeedSequence) -> Record:
     share = len(smooth) / trials
     levels, passing = _scout_levels(walker, rng)
     # Enough particles that a descent's share has a relative variance of about 1/16.
-    particles = max(32, math.ceil(16 * sum(1 / passed - 1 for passed in passing)))
+    particles = max(_MIN_PARTICLES, math.ceil(16 * sum(1 / passed - 1 for passed in passing)))
     ladder = {"levels": np.array(levels), "particles": particles}
-    shares = [descend(walker, ladder, rng)[1] for _ in range(_DESCENTS)]
+    descents = max(_MIN_DESCENTS, _MIN_DESCENDED // particles)
+    shares = [descend(walker, ladder, rng)[1] for _ in range(descents)]
     return ladder | {
         "r_eff_share": share,
         "r_eff_share_error": math.sqrt(share * (1 - share) / trials),
         "variance_share": float(np.mean(shares)),
-        "variance_share_error": float(np.std(shares, ddof=1) / math.sqrt(_DESCENTS)),
+        "variance_share_error": float(np.std(shares, ddof=1) / math.sqrt(descents)),
     }
 
 

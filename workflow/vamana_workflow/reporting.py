@@ -25,7 +25,7 @@ from vamana_workflow.report.verdict import judge
 from vamana_workflow.results import Results, marks_of, open_results
 from vamana_workflow.significance import stored_significance
 from vamana_workflow.store import Record
-from vamana_workflow.table_formats import _HEADER, _cells, _notes
+from vamana_workflow.table_formats import HEADER, cells_of, notes_of
 
 __all__ = ["write_report"]
 
@@ -136,7 +136,7 @@ def _summarise(results: Results, posterior: Posterior, row: Record) -> Summaries
 
 
 def _comparison_cells(rows: list[Record]) -> Cells:
-    return Cells("All fits", list(_HEADER), [_cells(row) for row in rows], _notes(rows))
+    return Cells("All fits", list(HEADER), [cells_of(row) for row in rows], notes_of(rows))
 
 
 def _describe(results: Results, posterior: Posterior) -> str:

@@ -13,18 +13,29 @@ import xarray as xr
 
 from vamana_workflow.comparison import comparable_sets, is_flagged
 
-__all__ = ["WIDTH", "aligned", "as_csv", "as_json", "format_table", "rows_of"]
+__all__ = [
+    "HEADER",
+    "LATEX_ESCAPES",
+    "WIDTH",
+    "aligned",
+    "as_csv",
+    "as_json",
+    "cells_of",
+    "format_table",
+    "notes_of",
+    "rows_of",
+]
 
 WIDTH = 80
 Row = dict[str, Any]
 Cells = Sequence[Sequence[str]]
 
-_HEADER = ("model", "N", "r_eff", "ln Z", "ln B", "rate (5%, 95%)", "ESS", "R-hat", "")
+HEADER = ("model", "N", "r_eff", "ln Z", "ln B", "rate (5%, 95%)", "ESS", "R-hat", "")
 _LATEX_HEADER = (
     r"Model & $N$ & $r_\mathrm{eff}$ & $\ln Z$ & $\ln B$ & "
     r"$R$ (5\%, 95\%) [Gpc$^{-3}$\,yr$^{-1}$] & ESS & $\hat{R}$ & \\"
 )
-_LATEX_ESCAPES = str.maketrans(
+LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
@@ -90,7 +101,7 @@ def _marks(row: Row) -> str:
     return "".join(mark for mark in marks if marks[mark]) + ("" if row["current"] else "o")
 
 
-def _cells(row: Row) -> list[str]:
+def cells_of(row: Row) -> list[str]:
     return [
         row["model"],
         str(row["n_components"]),
@@ -104,7 +115,7 @@ def _cells(row: Row) -> list[str]:
     ]
 
 
-def _notes(rows: Sequence[Row]) -> list[str]:
+def notes_of(rows: Sequence[Row]) -> list[str]:
     """What the columns and marks mean, and what to do about a flagged fit."""
     legend = {
         "rate_median": "Rates are per Gpc^3 per year at z = 0.",
@@ -140,7 +151,7 @@ def _notes(rows: Sequence[Row]) -> list[str]:
 
 
 def _text(rows: Sequence[Row]) -> list[str]:
-    cells = [list(_HEADER), *map(_cells, rows)]
+    cells = [list(HEADER), *map(cells_of, rows)]
     lines = aligned(cells)
     if max(map(len, lines)) > WIDTH:
         # Each label gets a line of its own above its rows.
@@ -152,7 +163,7 @@ def _text(rows: Sequence[Row]) -> list[str]:
             if row["model"] != label:
                 lines += textwrap.wrap(label := row["model"], WIDTH)
             lines.append(line)
-    wrapped = (textwrap.fill(note, WIDTH, subsequent_indent="   ") for note in _notes(rows))
+    wrapped = (textwrap.fill(note, WIDTH, subsequent_indent="   ") for note in notes_of(rows))
     return [*lines, "", *wrapped]
 
 
@@ -160,26 +171,26 @@ def _markdown(rows: Sequence[Row]) -> list[str]:
     def escaped(text: str) -> str:
         return re.sub(r"([\\`*|<\[\]$~&]|\b_|_\b)", r"\\\1", text)
 
-    rule = [":--", *["--:"] * (len(_HEADER) - 2), ":--"]
-    cells = [_HEADER, rule, *([escaped(cell) for cell in _cells(row)] for row in rows)]
-    notes = [f"- {escaped(note)}" for note in _notes(rows)]
+    rule = [":--", *["--:"] * (len(HEADER) - 2), ":--"]
+    cells = [HEADER, rule, *([escaped(cell) for cell in cells_of(row)] for row in rows)]
+    notes = [f"- {escaped(note)}" for note in notes_of(rows)]
     return [*(f"| {' | '.join(row)} |" for row in cells), "", *notes]
 
 
 def _latex(rows: Sequence[Row]) -> list[str]:
     def line(label: str, *numbers: str) -> str:
-        signed = (cell.translate(_LATEX_ESCAPES).replace("-", "$-$") for cell in numbers)
-        return " & ".join([label.translate(_LATEX_ESCAPES), *signed]) + r" \\"
+        signed = (cell.translate(LATEX_ESCAPES).replace("-", "$-$") for cell in numbers)
+        return " & ".join([label.translate(LATEX_ESCAPES), *signed]) + r" \\"
 
     return [
-        r"\begin{tabular}{l" + "r" * (len(_HEADER) - 2) + "l}",
+        r"\begin{tabular}{l" + "r" * (len(HEADER) - 2) + "l}",
         r"\hline",
         _LATEX_HEADER,
         r"\hline",
-        *(line(*_cells(row)) for row in rows),
+        *(line(*cells_of(row)) for row in rows),
         r"\hline",
         r"\end{tabular}",
-        *(f"% {note}" for note in _notes(rows)),
+        *(f"% {note}" for note in notes_of(rows)),
     ]
 
 

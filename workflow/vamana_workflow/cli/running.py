@@ -2,11 +2,12 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import vamana_workflow as workflow
+from vamana_core.errors import InputError
 from vamana_workflow.cli.common import (
     NOT_CONVERGED,
     Output,
@@ -18,15 +19,24 @@ from vamana_workflow.cli.common import (
 )
 from vamana_workflow.failures import FitsFailed
 
-__all__ = ["app"]
+if TYPE_CHECKING:
+    import xarray as xr
+
+__all__ = ["app", "conclude"]
 
 app = typer.Typer()
 
 
 @app.command()
 @placed
-def run(study: Study, output: Output, where: Placement, quiet: Quiet = False) -> None:
-    """Run or resume a study, and print its model comparison."""
+def run(
+    study: Study,
+    output: Output,
+    where: Placement,
+    report: Annotated[bool, typer.Option(help="Write the report beside the store.")] = True,
+    quiet: Quiet = False,
+) -> None:
+    """Run or resume a study, print its model comparison, and write its report."""
     cause = None
     with reporting("The same command resumes."):
         try:
@@ -36,7 +46,18 @@ def run(study: Study, output: Output, where: Placement, quiet: Quiet = False) ->
             cause = failure.__cause__
     if cause is not None:
         raise cause if where["serial"] else typer.Exit(1)  # uncaught, for a debugger to stop at
+    conclude(table, output if report else None)
+
+
+def conclude(table: "xr.Dataset", store: Path | None) -> None:
+    """Print a finished study's table, write the store's report, and set the exit status."""
     typer.echo(workflow.format_table(table))
+    if store is not None:
+        with reporting("The study is finished; `vamana report` writes its report."):
+            try:
+                typer.echo(f"\nThe report is {workflow.write_report(store)}", err=True)
+            except InputError as error:  # the study itself is whole
+                typer.echo(f"Warning: `vamana report` wrote nothing. {error}", err=True)
     if not table["converged"].all():
         raise typer.Exit(NOT_CONVERGED)
 

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 import vamana_workflow as workflow
-from vamana_workflow.cli.common import NOT_CONVERGED, Placement, Quiet, placed, reporting
+from vamana_workflow.cli.common import Placement, Quiet, placed, reporting
+from vamana_workflow.cli.running import conclude
 
 __all__ = ["app"]
 
@@ -25,17 +26,15 @@ def _run_command(study: Path) -> str:
 @app.command()
 @placed
 def demo(where: Placement, output: Folder = Path("vamana-demo"), quiet: Quiet = False) -> None:
-    """Run a complete small study on simulated data, offline."""
+    """Run a complete small study offline, from simulated data to its report."""
     with reporting("The same command resumes."):
         table = workflow.demo(output, progress=not quiet, **where)
-    typer.echo(workflow.format_table(table))
     typer.echo(
-        f"\nThe true population is in {output / 'truth.toml'}. Edit the study and run it again:\n"
-        f"  {_run_command(output / 'study.toml')}",
+        f"The true population is in {output / 'truth.toml'}. Edit the study and run it again:\n"
+        f"  {_run_command(output / 'study.toml')}\n",
         err=True,
     )
-    if not table["converged"].all():
-        raise typer.Exit(NOT_CONVERGED)
+    conclude(table, output / "study.zarr")
 
 
 @app.command()

@@ -10,7 +10,7 @@ import xarray as xr
 
 from vamana_workflow.exports.bundle import Bundle
 from vamana_workflow.feature_tables import figures_of, title_of
-from vamana_workflow.table_formats import _LATEX_ESCAPES, format_table, rows_of
+from vamana_workflow.table_formats import LATEX_ESCAPES, format_table, rows_of
 
 __all__ = ["write_latex"]
 
@@ -54,7 +54,7 @@ def _peaks(name: str, peaks: xr.Dataset) -> Iterator[tuple[str, str]]:
 
 def _macros(bundle: Bundle) -> Iterator[tuple[str, str]]:
     fit, marks = bundle.labels["fit"], bundle.labels["marks"]
-    yield "Fit", (f"{fit} ({marks})" if marks else fit).translate(_LATEX_ESCAPES)
+    yield "Fit", (f"{fit} ({marks})" if marks else fit).translate(LATEX_ESCAPES)
     yield "Marks", marks
     yield "Events", str(len(bundle.event_names))
     for name, rate in zip(("Rate", "RateAtPointTwo"), bundle.rates, strict=False):
@@ -68,6 +68,6 @@ def _macros(bundle: Bundle) -> Iterator[tuple[str, str]]:
     if bundle.peaks is not None:
         yield from _peaks("Peak", bundle.peaks)
     if bundle.significance is not None:
-        yield "TestedFit", title_of(bundle.significance).translate(_LATEX_ESCAPES)
+        yield "TestedFit", title_of(bundle.significance).translate(LATEX_ESCAPES)
         yield "NullCatalogues", str(bundle.significance.sizes["catalogue"])
         yield from _peaks("TestedPeak", bundle.significance)
