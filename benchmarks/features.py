@@ -30,15 +30,13 @@ from vamana_workflow.simulating import simulate
 WINDOWS, PUBLISHED, POWER_LAW = [(16.0, 24.0), (24.0, 36.0)], [98, 43], (6.0, 46.0, 2.0)
 GWTC3_PEAKS = [8, 14, 27]
 SAMPLER = {"chains": 2, "target_ess": 100, "evidence": False}
-BUDGETS = {"toy_ia": 100_000, "toy_ib": 600_000}  # Ia is fitted once for each null catalogue
 
 
 def fit_toy(name: str, work: Path, where: Placement) -> Path:
     study = work / name / "study.toml"
     if not study.exists():
         simulate(name, study.parent, serial=True)
-        sampler = SAMPLER | {"max_updates": BUDGETS[name]}
-        study.write_text(tomli_w.dumps(tomllib.loads(study.read_text()) | {"sampler": sampler}))
+        study.write_text(tomli_w.dumps(tomllib.loads(study.read_text()) | {"sampler": SAMPLER}))
     run_study(study, work / f"{name}.zarr", **where)
     return work / f"{name}.zarr"
 
@@ -48,7 +46,7 @@ def check_toy_ib(work: Path, where: Placement) -> bool:
     peaks = fit.peaks(windows=WINDOWS, power_law=POWER_LAW)
     mass = pd.read_csv(work / "toy_ib" / "truth.csv")["chirp_mass_source"].to_numpy()
     gain = np.log(TOYS["toy_ib"].chirp_mass_pdf(mass) / power_law_pdf(mass, 2.0, 6.0, 46.0))
-    passed = True
+    passed = not fit.marks
     for (low, high), score, paper in zip(
         WINDOWS, peaks["score_parametric"], PUBLISHED, strict=True
     ):
@@ -68,7 +66,7 @@ def check_toy_ib(work: Path, where: Placement) -> bool:
 def check_toy_ia(work: Path, nulls: int, where: Placement) -> bool:
     peaks = peak_significance(fit_toy("toy_ia", work, where), catalogues=nulls, **where)
     print(format_cells(peak_cells(peaks), peaks, "peak", "text"), end="\n\n")
-    return bool((peaks["louder"] > 0).all())
+    return not peaks.attrs["marks"] and bool((peaks["louder"] > 0).all())
 
 
 def check_gwtc3(store: Path) -> bool:

@@ -186,7 +186,7 @@ class Run:
 
 def disturb(run: Run, kills: int, writes: int, rng: random.Random) -> None:
     """Kill at random points of the run's progress, and fill the disk at one."""
-    moments = [(rng.uniform(0, 0.7 * writes), "kill") for _ in range(kills)]
+    moments = [(rng.uniform(0, writes), "kill") for _ in range(kills)]
     for moment, action in sorted([*moments, (rng.uniform(0.05, 0.6) * writes, "fill")]):
         if not run.advance(moment):
             return

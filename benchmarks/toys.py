@@ -4,7 +4,9 @@ Each catalogue is `vamana simulate TOY --seed S`, 1,000 exact observations, fitt
 the preset `auto`. Coverage is the share of the true population that lies where the band holds the
 true density.
 
-No mixture has the toys' sharp edges. The control is therefore a population that the model can
+No mixture can follow the steps at the ends of a toy's power law, so no band can cover the truth
+there. Chirp mass is therefore shown with and without the 10% next to each step, which is two widths
+of the narrowest component, and judged without. The control is a population that the model can
 describe: for each catalogue, a mixture drawn from the prior that then fits it.
 
     python benchmarks/toys.py
@@ -31,6 +33,7 @@ from vamana_workflow import run_study, simulate
 TOLERANCE = 0.1  # about the claimed 0.9
 SAMPLER = {"chains": 2, "target_ess": 300, "evidence": False, "max_updates": 6_000_000}
 CONTROL_PRIOR = {"chirp_mass_mean": (6.0, 46.0)}  # which `auto` would take from the data
+WITH_STEPS = "chirp mass, with the steps"
 MARGINALS = {
     "chirp_mass_source": "chirp_mass_pdf",
     "mass_ratio": "mass_ratio_pdf",
@@ -51,22 +54,27 @@ def make_study(name: str, seed: int, folder: Path) -> tuple[Path, Toy | Componen
         table = {key: values.tolist() for key, values in vars(population).items()}
         source = folder.with_suffix(".toml")
         source.write_text(tomli_w.dumps({"population": table}))
-    path = simulate(source, folder, mode="exact", n_events=1000, seed=seed, serial=True)
+    if not (path := folder / "study.toml").exists():
+        simulate(source, folder, mode="exact", n_events=1000, seed=seed, serial=True)
     models = {"mixture": {"n_components": 9, "priors": priors}}
     study = tomllib.loads(path.read_text()) | {"models": models, "sampler": SAMPLER}
     path.write_text(tomli_w.dumps(study))
     return path, population
 
 
-def coverage(population: Toy | Components, summaries: xr.Dataset) -> list[float]:
+def coverage(population: Toy | Components, summaries: xr.Dataset) -> dict[str, float]:
     """For each marginal."""
-    shares = []
+    shares = {}
     for name, method in MARGINALS.items():
         grid = summaries[name].values
         low, _, high = summaries[f"{name}_density"].values
         pdf = getattr(population, method)
         true = pdf(grid) if isinstance(population, Toy) else population.average(pdf(grid[:, None]))
-        shares.append(np.average((low <= true) & (true <= high), weights=true * np.gradient(grid)))
+        covered, weights = (low <= true) & (true <= high), true * np.gradient(grid)
+        if name == "chirp_mass_source" and isinstance(population, Toy):
+            shares[WITH_STEPS] = np.average(covered, weights=weights)
+            weights *= (abs(grid[:, None] / population.power_law[1:] - 1) > 0.1).all(1)
+        shares[name] = np.average(covered, weights=weights)
     return shares
 
 
@@ -74,7 +82,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--catalogues", type=int, default=12, help="of each kind")
     parser.add_argument("--workers", type=int)
-    parser.add_argument("--keep", type=Path, help="a new folder for the catalogues and stores")
+    parser.add_argument("--keep", type=Path, help="a folder for the stores; a run resumes in it")
     options = parser.parse_args()
     missed = False
     with tempfile.TemporaryDirectory() as scratch, local_client(options.workers) as client:
@@ -88,10 +96,11 @@ def main() -> int:
                 shares.append(coverage(population, xr.open_zarr(group, consolidated=False)))
                 converged += int(row["converged"])
             print(f"{toy}: {converged} of {len(shares)} fits converged")
-            for name, values in zip(MARGINALS, np.transpose(shares), strict=True):
+            for name in shares[0]:
+                values = np.array([each[name] for each in shares])
                 error = values.std(ddof=1) / np.sqrt(len(values))
-                print(f"  {name:18} {values.mean():.3f} ± {error:.3f}", flush=True)
-                missed |= abs(values.mean() - 0.9) > TOLERANCE
+                print(f"  {name:26} {values.mean():.3f} ± {error:.3f}", flush=True)
+                missed |= name != WITH_STEPS and abs(values.mean() - 0.9) > TOLERANCE
     return int(missed)
 
 

@@ -45,11 +45,11 @@ class _PrivateScript(Job):
 
 
 class _Slurm(_PrivateScript, SLURMJob):
-    pass
+    job_id_regexp = r"Submitted batch job (?P<job_id>\d+)"  # a site may print other numbers first
 
 
 class _Pbs(_PrivateScript, PBSJob):
-    pass
+    job_id_regexp = r"(?m)^(?P<job_id>\d+)(\.\S+)?\s*$"
 
 
 class _HTCondor(_PrivateScript, HTCondorJob):
@@ -115,8 +115,10 @@ def _with_keys_transferred(
     return {
         "disk": profile.disk,
         "job_extra_directives": directives | own,
-        # A submit file would take the shell's $(...) for a macro of its own.
-        "job_script_prologue": [line.replace("$(", "$(DOLLAR)(") for line in setup],
+        # The lines are joined into one, in a file where $ starts a macro.
+        "job_script_prologue": [
+            f"eval {shlex.quote(line)}".replace("$", "$(DOLLAR)") for line in setup
+        ],
         "worker_extra_args": arguments,
     }
 

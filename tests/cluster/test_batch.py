@@ -15,11 +15,10 @@ from vamana_workflow.profiles import load_profile
 def queue(tmp_path, install):
     """A function that gives the numbers of the queued jobs."""
     (tmp_path / "queue").mkdir()
-    submit = (
-        'echo >> count; n=$(wc -l < count); cp -p "$1" queue/$n; echo "submitted to cluster $n"'
-    )
-    for name in ("sbatch", "qsub", "condor_submit"):
-        install(name, submit)
+    submit = 'echo >> count; n=$(wc -l < count); cp -p "$1" queue/$n; echo Checking /home1; echo '
+    install("sbatch", submit + "Submitted batch job $n")
+    install("qsub", submit + "$n.server")
+    install("condor_submit", submit + "submitted to cluster $n")
     for name in ("scancel", "qdel", "condor_rm"):
         install(name, "rm queue/${1%.0}")
     for name in ("squeue", "qselect", "condor_q"):

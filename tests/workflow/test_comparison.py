@@ -9,10 +9,12 @@ from vamana_workflow.store import open_for_writing
 from vamana_workflow.store.layout import save_fit, save_study
 
 SAMPLER = {"target_ess": 1000, "evidence": True, "evidence_error": 0.1}
+SAMPLER |= {"chains": 4, "max_updates": 100}
 ROW = {
     **{"model": "mixture", "n_components": 10, "r_eff": 0.2, "dataset": "a", "max_variance": 1.0},
     **{"rate_05": 11.2, "rate_median": 27.0, "rate_95": 149.3},
     **{"ess": 12000.0, "r_hat": 1.001, "chains_agree": True},
+    **{"chains": 4, "updates": 100, "evidence_updates": 100},
     **{"log_evidence": -530.0, "log_evidence_error": 0.03, "evidence_reliable": True},
     **{"variance_limited": False, "variance_source": "injections", "variance_factor": 2.5},
 }
@@ -42,6 +44,13 @@ def test_bayes_factors_stay_within_one_likelihood(tmp_path):
     assert table["log_bayes_factor_error"].values[:2] == pytest.approx([0, 0.05])
     assert table["preferred"].values.tolist() == [True, False, False, False, False]
     assert format_table(table).count("Dataset") == 3
+
+
+def test_no_fit_is_preferred_while_a_rival_awaits_its_evidence(tmp_path):
+    awaiting = {"log_evidence": math.nan, "evidence_reliable": False, "evidence_updates": 0}
+    with pytest.warns(UserWarning, match="before its targets rose"):
+        table = table_of(tmp_path, {}, {"log_evidence": -540.0}, awaiting)
+    assert not table["preferred"].any()
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,7 @@ def test_each_example_loads_by_name_and_with_its_options_switched_on(tmp_path, s
         ('system = "slurm"\nqueue = "a\\nb"', "one line"),
         ('system = "slurm"\nlogs = "my logs"', "no space"),
         ('system = "pbs"\nenvironment = { "A;b" = "c" }', "variable's name"),
+        ('system = "slurm"\ninterface = "ib0; echo x"', "one word"),
         ('system = "htcondor"\nwalltime = "04:00:00"', "no meaning for htcondor"),
         ('system = "htcondor"\ndirectives = "--qos"', "key = value"),
     ],

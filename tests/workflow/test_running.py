@@ -14,7 +14,9 @@ from distributed import Client, LocalCluster
 from tests.workflow.small_study import CAMPAIGN, contents, open_tree, write_inputs, write_study
 from vamana_core.sampling import segments
 from vamana_workflow import InputError, executors, inject, read_table, run_study
-from vamana_workflow.graph import evidence
+from vamana_workflow.graph import evidence, fitting
+from vamana_workflow.inputs import events
+from vamana_workflow.status import format_status, read_status
 from vamana_workflow.store import WritableStore
 
 
@@ -260,3 +262,37 @@ def test_a_campaign_grows_by_blocks_and_run_reuses_it(folder, tasks):
     elsewhere = run(folder, "other", selection={"injections": "store"}, sampler={"evidence": False})
     assert elsewhere["converged"].all()
     xr.testing.assert_equal(open_tree(folder / "other" / "injections").to_dataset(), grown)
+
+
+def test_other_last_bits_of_the_same_data_resume_the_same_fits(
+    finished, folder, tasks, monkeypatch
+):
+    """As on another CPU type."""
+    shutil.copytree(finished / "store", folder / "store")
+    weigh = events.weigh_samples
+    monkeypatch.setattr(
+        events, "weigh_samples", lambda *a, **k: weigh(*a, **k).reweighted(1 + 1e-14)
+    )
+    run(folder)
+    assert not tasks
+    assert_same_store(folder, finished)
+
+
+def test_a_lower_target_keeps_the_segments_of_a_higher_one(finished, folder, monkeypatch):
+    store = shutil.copytree(finished / "store", folder / "store")
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(fitting, "summarise_fit", interrupt)
+        run(folder, sampler={"chains": 3})
+    segments_left = sorted(store.glob("work/*/chain-*"))
+    run(folder)
+    assert sorted(store.glob("work/*/chain-*")) == segments_left != []
+
+
+def test_status_tells_of_damage_outside_the_fits(finished, folder):
+    store = shutil.copytree(finished / "store", folder / "store")
+    (store / "injections" / "weight" / "c" / "0").unlink()
+    assert format_status(read_status(store)).startswith("Damaged: injections.")

@@ -115,7 +115,9 @@ def _model_curve(name: str) -> NoiseCurve:
         getattr(lalsimulation, _PREFIX + name)(series, 0.0)  # 0: from the table's own start
     else:
         lalsimulation.SimNoisePSD(series, 1.0, getattr(lalsimulation, f"{_PREFIX}{name}Ptr"))
-    psd = series.data.data
+    # Rounded, so that a campaign keeps its identity where the maths library's last bits differ.
+    mantissa, exponent = np.frexp(series.data.data)
+    psd = np.ldexp(mantissa.astype(np.float32).astype(float), exponent)
     curve = NoiseCurve(_STEP * np.flatnonzero(psd > 0), psd[psd > 0])
     curve.frequency.flags.writeable = curve.psd.flags.writeable = False  # callers share it
     return curve

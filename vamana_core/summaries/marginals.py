@@ -50,19 +50,34 @@ def with_bands(curves: xr.Dataset) -> xr.Dataset:
     return curves.assign({f"{name}_band": band(values) for name, values in curves.items()})
 
 
-def default_grid(population: Population, quantity: str, reference: Reference) -> Array:
+def default_grid(
+    population: Population, quantity: str, reference: Reference, where: Ranges, redshift: float
+) -> Array:
     """A grid that resolves the distribution and holds all but 2e-4 of its posterior mean."""
     check_quantity(quantity)
-    if quantity == "mass_ratio":
-        return np.linspace(0, 1, 401)
+    check_ranges(where)
+    least, most = where.get(quantity, (-np.inf, np.inf))
     if quantity not in MASSES:
-        return np.linspace(-MAX_SPIN, MAX_SPIN, 133)
-    low, high = reference.chirp_mass_low, reference.chirp_mass_high
-    while population.share({quantity: (0, low)}, 0).mean() > _MAX_SHARE_BEYOND:
-        low /= _WIDENING
-    while population.share({quantity: (high, np.inf)}, 0).mean() > _MAX_SHARE_BEYOND:
-        high *= _WIDENING
-    return np.geomspace(low, high, 2 + int(np.log(high / low) / _LOG_MASS_STEP))
+        low, high, count = (0, 1, 401) if quantity == "mass_ratio" else (-MAX_SPIN, MAX_SPIN, 133)
+        return np.linspace(max(low, least), min(high, most), count)
+    whole = population.share(where, redshift)
+
+    def reaches(start: float, stop: float) -> bool:
+        start, stop = max(start, least), min(stop, most)
+        if start >= stop:
+            return False
+        part = population.share({**where, quantity: (start, stop)}, redshift)
+        return bool(np.mean(part / np.where(whole > 0, whole, 1)) > _MAX_SHARE_BEYOND)
+
+    lightest = min(reference.chirp_mass_low, most / _WIDENING)
+    heaviest = max(reference.chirp_mass_high, least * _WIDENING)
+    while reaches(0, lightest):
+        lightest /= _WIDENING
+    while reaches(heaviest, np.inf):
+        heaviest *= _WIDENING
+    lightest, heaviest = max(lightest, least), min(heaviest, most)
+    count = max(100, 2 + int(np.log(heaviest / lightest) / _LOG_MASS_STEP))
+    return np.geomspace(lightest, heaviest, count)
 
 
 def distribution(

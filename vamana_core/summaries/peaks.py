@@ -16,7 +16,7 @@ from vamana_core.reference import Reference
 from vamana_core.summaries.population import Population
 from vamana_core.summaries.response import Curve, Response
 
-__all__ = ["false_alarm_probability", "find_peaks"]
+__all__ = ["clear_peaks", "false_alarm_probability", "find_peaks"]
 
 _MASS = "chirp_mass_source"
 _MIN_PROMINENCE = 0.02  # in ln p; smaller ripples are the noise of a mean over draws
@@ -81,6 +81,11 @@ def find_peaks(
     columns = np.reshape(rows, (-1, len(names))).T
     peaks = xr.Dataset({name: ("peak", c) for name, c in zip(names, columns, strict=True)})
     return peaks.assign(n_events=peaks["n_events"].astype(int))
+
+
+def clear_peaks(peaks: xr.Dataset) -> xr.Dataset:
+    """Those that most draws have, and that fit better than a power law."""
+    return peaks.isel(peak=((peaks["probability"] >= 0.5) & (peaks["score"] > 0)).values)
 
 
 def _best_without(response: Response, density: Array, inside: Array) -> float:

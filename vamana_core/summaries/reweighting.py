@@ -177,6 +177,6 @@ def _share_below(rows: Array, limits: Array) -> Array:
 
 
 def _cumulative(population: Population, quantity: str, reference: Reference) -> tuple[Array, Array]:
-    grid = default_grid(population, quantity, reference)
+    grid = default_grid(population, quantity, reference, {}, 0)
     below = cumulative_trapezoid(population.marginal(quantity, grid, {}, 0), grid, initial=0)
     return grid, below / below[:, -1:]

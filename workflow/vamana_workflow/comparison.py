@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from vamana_core.errors import InputError
-from vamana_workflow.stopping import is_converged
+from vamana_workflow.stopping import is_converged, is_finished
 from vamana_workflow.store import Record, Store
 from vamana_workflow.store.layout import load_description, load_study_entries
 
@@ -87,6 +87,7 @@ def compare(store: Store, *, all_fits: bool = False) -> xr.Dataset:
         if (stored := load_description(store, group))
     ]
     missing = len(entries) - len(rows)
+    short = sum(not is_finished(row, sampler) for row in rows)
     others = sorted(set(store.children("fits")) - {group for _, group in entries})
     if all_fits:
         older = [
@@ -107,11 +108,17 @@ def compare(store: Store, *, all_fits: bool = False) -> xr.Dataset:
             "out. `vamana run` completes them.",
             stacklevel=2,
         )
+    if short:
+        warnings.warn(
+            f"{short} of the study's fits are shown as they were before its targets rose. "
+            "`vamana run` extends them.",
+            stacklevel=2,
+        )
     for comparable in comparable_sets(rows):
-        _add_bayes_factors(comparable, complete=not missing)
+        _add_bayes_factors(comparable, complete=not missing + short)
     names = dict.fromkeys([*_FIRST_COLUMNS, *(name for row in rows for name in row)])
     columns = {name: ("fit", _column(rows, name)) for name in names}
-    return xr.Dataset(columns, attrs={"unfinished_fits": missing})
+    return xr.Dataset(columns, attrs={"unfinished_fits": missing + short})
 
 
 def _column(rows: list[Record], name: str) -> np.ndarray:

@@ -207,7 +207,10 @@ class DaskExecutor:
                 f"A worker lacks a package ({error}). "
                 "Start the workers from the same environment as this command."
             )
-        if not isinstance(error, KilledWorker | _Undelivered):
+        is_the_hosts = isinstance(error, OSError | MemoryError)  # another may do better
+        if is_the_hosts and submission.attempts >= _ATTEMPTS:
+            return outcome
+        if not is_the_hosts and not isinstance(error, KilledWorker | _Undelivered):
             return outcome
         if submission.attempts < _ATTEMPTS:
             for key in submission.task.shared:

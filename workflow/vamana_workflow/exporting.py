@@ -58,7 +58,7 @@ def export(
         )
     results = open_results(store)
     posterior, folder = results.fit(fit), destination(results.store.path, output, "export")
-    with staged(folder) as staging:
+    with staged(folder, results.state_of(posterior)) as staging:
         bundle = _bundle(results, posterior)
         writers = {"popsummary": write_popsummary, "netcdf": write_netcdf, "csv": write_csv}
         for form in set(formats) & set(writers):
@@ -80,6 +80,9 @@ def _bundle(results: Results, posterior: Posterior) -> Bundle:
         if has_data:
             groups["log_likelihood"] = chains.sample_stats[["event_log_likelihood"]]
             groups["sample_stats"] = chains.sample_stats.drop_dims("event")
+    if not has_data:  # ArviZ's names
+        renamed = {"posterior": "prior", "sample_stats": "sample_stats_prior"}
+        groups = {renamed[name]: group for name, group in groups.items()}
     curves = {quantity: posterior.distribution(quantity) for quantity in QUANTITIES}
     if posterior.has_rate:
         curves["redshift"] = posterior.rate_evolution()

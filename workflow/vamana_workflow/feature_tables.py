@@ -128,7 +128,8 @@ def influence_cells(influence: xr.Dataset, limit: int | None = None) -> Cells:
     ]
     notes = [
         "Each column is the largest change without the event, in standard deviations of the full "
-        "fit, and error is their Monte Carlo error. k is the Pareto k of the reweighting."
+        "fit, and error is their Monte Carlo error: a largest change below about 3 errors is "
+        "noise. k is the Pareto k of the reweighting."
     ]
     if "rate_median" in influence:
         notes.append("R: the median rate without the event, per Gpc^3 per year.")

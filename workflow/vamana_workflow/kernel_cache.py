@@ -31,6 +31,7 @@ from vamana_core.compiled import ENTRY_POINTS
 
 __all__ = ["cache_kernels", "load_kernels"]
 
+_ATTEMPTS = 3
 _cached: set[Any] = set()
 
 
@@ -72,8 +73,9 @@ def _compile_on_request() -> None:
     """The whole work of the process that `_always_loaded` starts."""
     module, name, signature = pickle.load(sys.stdin.buffer)
     kernel = getattr(import_module(module), name)
-    _use_cache(kernel)
-    kernel.compile(signature)
+    # A lock of its own, since this process may outlive the one that holds the loader's.
+    with FileLock(_use_cache(kernel) / f"{module}.{name}.compiler.lock"):
+        kernel.compile(signature)
 
 
 def _always_loaded(kernel: Any, folder: Path) -> Callable[[Any, Any], Any]:
@@ -88,12 +90,15 @@ def _always_loaded(kernel: Any, folder: Path) -> Callable[[Any, Any], Any]:
                 return loaded
             paths = {"PYTHONPATH": os.pathsep.join(sys.path), "NUMBA_CACHE_DIR": str(folder.parent)}
             with suppress(pickle.PicklingError, AttributeError):  # a class that is local to a call
-                subprocess.run(
-                    [sys.executable, "-P", "-m", __name__],
-                    input=pickle.dumps((*name, signature)),
-                    env=os.environ | paths,
-                    capture_output=True,
-                )
+                for _ in range(_ATTEMPTS):
+                    compiler = subprocess.run(
+                        [sys.executable, "-P", "-m", __name__],
+                        input=pickle.dumps((*name, signature)),
+                        env=os.environ | paths,
+                        capture_output=True,
+                    )
+                    if compiler.returncode >= 0:  # it was not killed
+                        break
             return load(signature, context)  # failing that numba compiles here, and says what fails
 
     return loading

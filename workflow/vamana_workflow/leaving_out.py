@@ -16,6 +16,7 @@ from vamana_core.summaries.influence import (
 )
 from vamana_core.summaries.models import population_of
 from vamana_workflow.executors import open_executor
+from vamana_workflow.identity import content_hash
 from vamana_workflow.jobs import Job, run_job
 from vamana_workflow.placement import Placement
 from vamana_workflow.posterior import Chains, Posterior
@@ -30,8 +31,9 @@ from vamana_workflow.refits import (
     refit,
     study_of,
 )
-from vamana_workflow.results import Results, marks_of, open_results, read_group
+from vamana_workflow.results import Results, marks_of, open_results
 from vamana_workflow.store import Record
+from vamana_workflow.store.datasets import read_group
 
 __all__ = ["leave_one_out", "stored_influence"]
 
@@ -70,14 +72,14 @@ def _reweighted(posterior: Posterior, row: Record) -> xr.Dataset:
 
 
 def _result_name(row: Record) -> str:
-    return f"influence/{row['group'].removeprefix('fits/')}"
+    """Shifts are against the fit as it was, so one that is extended has them worked out anew."""
+    return f"influence/{content_hash(row['group'], row['chains'], row['updates'])}"
 
 
 def _with_refits(influence: xr.Dataset, source: xr.Dataset | None) -> xr.Dataset:
     if source is None:
         return influence
-    refitted = source["event"].values[source["refitted"].values].tolist()
-    events = sorted(set(refitted) & set(influence["event"].values))  # a study may rename some
+    events = source["event"].values[source["refitted"].values].tolist()
     influence = influence.copy(deep=True)
     for name in set(source) - {"pareto_k", "log_predictive", "full_density"}:
         influence[name].loc[{"event": events}] = source[name].sel(event=events)
@@ -152,8 +154,10 @@ def leave_one_out(
                 chains = Chains(group, lambda part: read_group(refits, f"{group}/{part}"))
                 curves = _curves(posterior, chains)
                 count = curves.sizes["draw"]
+                # A shift is the difference of two independent means.
+                ess = 1 / (1 / np.clip([new["ess"], row["ess"]], 1, _DRAWS)).sum()
                 change = compare_without(full, curves, np.full((1, count), 1 / count)).assign(
-                    ess=min(new["ess"], count), refitted=True, reliable=new["converged"]
+                    ess=ess, refitted=True, reliable=new["converged"]
                 )
                 for column, values in change.squeeze("event").items():
                     influence[column].loc[{"event": name}] = values

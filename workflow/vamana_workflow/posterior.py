@@ -1,5 +1,6 @@
 """One fit, or an average of fits, and the labelled summaries that it gives."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -63,7 +64,7 @@ class Posterior:
     """A population's posterior, from `Results.fit` or `Results.average`.
 
     Every result has the attributes ``fit``, which names it, and ``marks``, which is empty unless
-    the fit is not converged or is variance-limited. Quantities are ``chirp_mass_source``,
+    the fit is not converged, variance-limited or a prior. Quantities are ``chirp_mass_source``,
     ``mass_1_source``, ``mass_2_source``, ``mass_ratio``, ``aligned_spin`` and ``chi_eff``. A
     ``where`` gives ranges of any of them, such as ``{"chirp_mass_source": (20, 40)}``.
     """
@@ -118,23 +119,28 @@ class Posterior:
             has the attribute ``covered``: beyond that range the curve is extrapolation.
         """
         _check_redshift(redshift)
-        nodes = self._grid(quantity) if grid is None else np.asarray(grid, float)
+        nodes = self._grid(quantity, where, redshift) if grid is None else np.asarray(grid, float)
         curves = marginals.distribution(
             *self.draws(draws), quantity, nodes, where=where or {}, redshift=redshift
         )
-        if (coverage := self.dataset.coverage) and not self.is_prior:
-            masses = coverage.chirp_mass, coverage.mass_1, coverage.mass_2
-            covered = dict(zip(MASSES, masses, strict=True))
-            covered["mass_ratio"] = coverage.min_mass_ratio, 1.0
-            if quantity in covered:
-                curves.attrs["covered"] = list(covered[quantity])
+        if quantity in self._covered:
+            curves.attrs["covered"] = list(self._covered[quantity])
         return self._labelled(curves, where)
 
     def rate(self, *, where: Ranges | None = None, redshift: float = 0.0) -> xr.Dataset:
         """The merger ``rate`` within any ranges over ``draw``, and its ``rate_band``."""
-        return self.rate_evolution(where=where, grid=[redshift], draws=_RATE_DRAWS).squeeze(
-            "redshift"
-        )
+        found = self.rate_evolution(where=where, grid=[redshift], draws=_RATE_DRAWS)
+        covered = self._covered | {"redshift": found.attrs["covered"]}
+        asked = {**(where or {}), "redshift": (redshift, redshift)}
+        for name in sorted(covered.keys() & asked.keys()):
+            (low, high), (start, stop) = covered[name], asked[name]
+            if start > high or (stop < low and name != "redshift"):
+                warnings.warn(
+                    f"injections were found only for {name} from {low:.3g} to {high:.3g}, so this "
+                    "rate is extrapolation.",
+                    stacklevel=2,
+                )
+        return found.squeeze("redshift")
 
     def rate_evolution(
         self,
@@ -246,8 +252,15 @@ class Posterior:
         """Its name with its marks."""
         return f"{self.name} ({', '.join(self.marks)})" if self.marks else self.name
 
-    def _grid(self, quantity: str) -> Array:
-        return marginals.default_grid(self._few, quantity, self.reference)
+    @property
+    def _covered(self) -> dict[str, tuple[float, float]]:
+        if (coverage := self.dataset.coverage) is None or self.is_prior:
+            return {}
+        masses = coverage.chirp_mass, coverage.mass_1, coverage.mass_2
+        return dict(zip(MASSES, masses, strict=True), mass_ratio=(coverage.min_mass_ratio, 1.0))
+
+    def _grid(self, quantity: str, where: Ranges | None = None, redshift: float = 0) -> Array:
+        return marginals.default_grid(self._few, quantity, self.reference, where or {}, redshift)
 
     @cached_property
     def _few_parameters(self) -> list[xr.Dataset]:

@@ -51,6 +51,13 @@ def _line(value: Any) -> str:
     return str(value)
 
 
+def _word(value: str) -> str:
+    """These reach a job's header or its command line."""
+    if not re.fullmatch(r"[\w.,:@/+-]+", value):
+        raise ValueError(f"is {value!r}. Give one word, with no spaces or shell characters.")
+    return value
+
+
 def _variable(name: str) -> str:
     if not (name.isascii() and name.isidentifier()):
         raise ValueError("is no variable's name. Use letters, digits and _.")
@@ -59,6 +66,7 @@ def _variable(name: str) -> str:
 
 _Size = Annotated[str, BeforeValidator(_size)]
 _Line = Annotated[str, BeforeValidator(_line)]
+_Word = Annotated[_Line, AfterValidator(_word)]
 
 
 class _ProfileFile(Table):
@@ -69,16 +77,16 @@ class _ProfileFile(Table):
     memory: _Size | None = None
     disk: _Size = "1 GB"
     walltime: Annotated[str, BeforeValidator(_walltime)] | None = None
-    queue: _Line | None = None
-    account: _Line | None = None
+    queue: _Word | None = None
+    account: _Word | None = None
     directives: Names = ()
     setup: Names = ()
     environment: dict[Annotated[str, AfterValidator(_variable)], _Line] = Field(default={})
     python: _Line | None = None
     logs: Annotated[Path, BeforeValidator(resolve_path)] | None = None
     max_wait: Positive = 120
-    host: _Line | None = None
-    interface: _Line | None = None
+    host: _Word | None = None
+    interface: _Word | None = None
     port: Annotated[Integer, Field(ge=0, le=65535)] = 0
 
     @model_validator(mode="after")
@@ -125,7 +133,6 @@ def load_profile(source: str | PathLike[str], *, max_wait: float | None = None) 
         "logs": logs,
         "memory": table.memory or f"{1.5 * table.cores} GB",
         "max_wait": max_wait or table.max_wait,
-        # HTCondor's are joined into one line, where a comment would hide the rest.
         "setup": [line for line in lines if line and not line.startswith("#")],
     }
     return Profile(**table.model_dump(exclude={"path"}) | resolved)

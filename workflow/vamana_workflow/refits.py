@@ -25,9 +25,10 @@ from vamana_workflow.graph.fitting import run_fits, survey_fits
 from vamana_workflow.identity import content_hash
 from vamana_workflow.jobs import Job, Task, when_needed
 from vamana_workflow.progress import Progress
-from vamana_workflow.results import Results, fit_name, read_group
+from vamana_workflow.results import Results, fit_name
 from vamana_workflow.stopping import is_converged
 from vamana_workflow.store import Record, Store, WritableStore, open_for_writing
+from vamana_workflow.store.datasets import read_group
 from vamana_workflow.store.layout import load_row
 
 __all__ = [

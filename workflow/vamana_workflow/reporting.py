@@ -61,7 +61,7 @@ def write_report(
             raise InputError(f"a curve lies over {quantity!r}. Use one of {', '.join(AXES)}.")
         own = [curve for curve in curves if quantity in curve.dims]
         kind_shown(str(quantity), posterior.has_rate, own)
-    with staged(folder) as staging:
+    with staged(folder, results.state_of(posterior)) as staging:
         _write(results, posterior, curves, staging)
     return folder / "index.html"
 

@@ -1,7 +1,6 @@
 """A store's fits, opened for summaries. Nothing but the store is needed."""
 
 import json
-import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,17 +11,19 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from vamana_core.dataset import Coverage, Dataset, Event
+from vamana_core.dataset import Dataset
 from vamana_core.errors import InputError
-from vamana_core.points import Points
 from vamana_core.reference import Reference
 from vamana_workflow.comparison import compare
+from vamana_workflow.fits import dataset_hash
+from vamana_workflow.identity import content_hash
 from vamana_workflow.posterior import Chains, Posterior
 from vamana_workflow.store import Record, Store
+from vamana_workflow.store.datasets import load_dataset, read_group
 from vamana_workflow.store.layout import load_description
 from vamana_workflow.table_formats import rows_of
 
-__all__ = ["AVERAGE", "Results", "fit_name", "marks_of", "open_results", "read_group"]
+__all__ = ["AVERAGE", "Results", "fit_name", "marks_of", "open_results"]
 
 AVERAGE = "average"
 _SETTING = re.compile(r"(?:^|[\s,]+)(n|r_eff)\s*=\s*(\d+\.?\d*|\.\d+)$", re.IGNORECASE)
@@ -40,12 +41,6 @@ def marks_of(rows: Sequence[Record]) -> tuple[str, ...]:
         "variance-limited": any(row["variance_limited"] for row in rows),
     }
     return tuple(mark for mark in marks if marks[mark])
-
-
-def read_group(store: Store, name: str) -> xr.Dataset:
-    """One dataset of a store, in memory."""
-    with xr.open_dataset(store.path / name, engine="zarr", consolidated=False) as group:
-        return group.load()
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,17 +72,17 @@ class Results:
     @cached_property
     def dataset(self) -> Dataset:
         """The events and injections as used."""
-        group = self._data("events")
-        samples, ends = _points(group), np.cumsum(group["n_samples"].to_numpy())
-        events = tuple(
-            Event(str(name), samples[start:end])
-            for name, start, end in zip(group["event"].values, [0, *ends[:-1]], ends, strict=True)
-        )
-        has_rate = math.isfinite(self.rows[0]["rate_median"])
-        if not has_rate and not (self.store.path / "injections").exists():
-            return Dataset(events)
-        injections = _points(self._data("injections"))
-        return Dataset(events, injections, Coverage.spanned_by(injections))
+        if (dataset := load_dataset(self.store)) is None:
+            raise InputError(
+                f"{self.store.path}: its events or injections are missing or damaged. "
+                "`vamana run` writes them again."
+            )
+        if not self.is_prior and dataset_hash(dataset) != self.rows[0]["dataset"]:
+            raise InputError(
+                f"{self.store.path} now holds other data than its fits were made from. Open it "
+                "again, or finish its study with `vamana run`."
+            )
+        return dataset
 
     def matching(self, name: str | None) -> list[Record]:
         """The rows that a name fits: a group, or any of a label, ``N=…`` and ``r_eff=…``."""
@@ -124,6 +119,11 @@ class Results:
         by_group = {row["group"]: row for row in reversed(self.rows)}
         return [by_group[c.group] for c, _ in sorted(posterior.parts, key=lambda part: -part[1])]
 
+    def state_of(self, posterior: Posterior) -> str:
+        """A hash that changes with any of a posterior's fits, as when one is extended."""
+        keys = "group", "chains", "updates", "evidence_updates"
+        return content_hash([[row[key] for key in keys] for row in self.rows_behind(posterior)])
+
     def posterior(self, row: Record) -> Posterior:
         """The fit of one of the `rows`."""
         return self._pooled(fit_name(row), [row], [1.0])
@@ -151,7 +151,7 @@ class Results:
         assert description is not None
         return Posterior(
             name=name,
-            marks=marks_of(rows),
+            marks=("prior only",) * self.is_prior + marks_of(rows),
             parts=tuple(
                 (self._chains[row["group"]], float(weight))
                 for row, weight in zip(rows, weights, strict=True)
@@ -167,17 +167,6 @@ class Results:
             return Chains(group, lambda part: read_group(self.store, f"{group}/{part}"))
 
         return {row["group"]: reader(row["group"]) for row in self.rows}
-
-    def _data(self, name: str) -> xr.Dataset:
-        if self.store.attributes(name) is None:
-            raise InputError(
-                f"{self.store.path / name} is missing or damaged. `vamana run` writes it again."
-            )
-        return read_group(self.store, name)
-
-
-def _points(group: xr.Dataset) -> Points:
-    return Points(**{name: group[name].to_numpy() for name in Points.__annotations__})
 
 
 def open_results(store: str | PathLike[str]) -> Results:

@@ -13,6 +13,7 @@ from vamana_workflow.comparison import compare
 from vamana_workflow.configuration import load_study
 from vamana_workflow.executors import open_executor
 from vamana_workflow.failures import FitsFailed
+from vamana_workflow.graph.checkpoints import Workspace
 from vamana_workflow.graph.fitting import run_fits, survey_fits
 from vamana_workflow.graph.planning import plan_study
 from vamana_workflow.identity import content_hash
@@ -22,7 +23,7 @@ from vamana_workflow.placement import Placement
 from vamana_workflow.progress import open_progress
 from vamana_workflow.saved_inputs import save_inputs
 from vamana_workflow.store import open_for_writing
-from vamana_workflow.store.layout import save_data, save_fit_names
+from vamana_workflow.store.layout import load_states, save_data, save_fit_names
 
 __all__ = ["run_study"]
 
@@ -74,8 +75,10 @@ def run_study(
         store.provisional = False
         save_fit_names(store, {fit.group: str(fit) for fit in reversed(plan.fits)})
         save_inputs(store, study, inputs, plan)
-        for workspace in {fit.workspace for fit in plan.fits} - {fit.workspace for fit in surveys}:
-            store.remove(workspace)  # a kill just after a fit's commit leaves its segments
+        running = {fit.group for fit in surveys}
+        for fit in plan.fits:  # a kill just after a fit's commit leaves its segments
+            if fit.group not in running and (store.path / fit.workspace).exists():
+                Workspace(store, fit.workspace).clear(load_states(store, fit.group) or {})
         if surveys:
             store.remove("comparison")  # it is out of date from the first commit on
             try:

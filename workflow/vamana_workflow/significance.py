@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import asdict
 from os import PathLike
 from typing import Unpack
 
@@ -11,12 +10,13 @@ import xarray as xr
 
 from vamana_core.dataset import Dataset
 from vamana_core.errors import InputError
-from vamana_core.reference import Reference, fit_reference
+from vamana_core.reference import Reference
 from vamana_core.sampling.target import SAMPLER_VERSION
 from vamana_core.summaries.featureless import featureless_population
 from vamana_core.summaries.peaks import false_alarm_probability
 from vamana_workflow.configuration import Study
 from vamana_workflow.executors import open_executor
+from vamana_workflow.graph.planning import reference_record
 from vamana_workflow.identity import content_hash
 from vamana_workflow.jobs import Job, run_job
 from vamana_workflow.placement import Placement
@@ -35,8 +35,9 @@ from vamana_workflow.refits import (
     refit,
     study_of,
 )
-from vamana_workflow.results import Results, fit_name, marks_of, open_results, read_group
+from vamana_workflow.results import Results, fit_name, marks_of, open_results
 from vamana_workflow.store import Record, WritableStore
+from vamana_workflow.store.datasets import read_group
 
 __all__ = [
     "largest_score",
@@ -49,10 +50,6 @@ __all__ = [
 _SCORE_VERSION = 1  # raise it with any change to the null catalogues or to the score
 _DEFAULT_ESS = 400
 _MAX_CATALOGUES = 100_000
-
-
-def _fit_reference(dataset: Dataset) -> Record:
-    return asdict(fit_reference(dataset))
 
 
 def _find_peaks(dataset: Dataset, reference: Reference, draws: xr.Dataset) -> Record:
@@ -76,7 +73,7 @@ def score_catalogue(study: Study, derivation: Derivation, store: WritableStore) 
     if (record := store.load_record(name)) is not None:
         return record
     try:
-        (fitted,) = yield [derivation.task(_fit_reference)]
+        (fitted,) = yield [derivation.task(reference_record)]
         group, row = yield from refit(study, derivation, Reference(**fitted), store)
     except InputError as error:
         if isinstance(derivation.recipe, Unchanged):
@@ -192,10 +189,16 @@ def peak_significance(
             display.update("catalogues", "starting", 0)
             real, *nulls = run_job(as_workers_allow(map(counted, derivations)), executor)
             display.finish("catalogues", "all scored")
-        result = _gather(real, nulls).assign_attrs(
-            fit=fit_name(row), marks=", ".join(marks_of([row, real]))
-        )
-        refits.save_group(_result_name(row), xr.DataTree(result))
+        result = _gather(real, nulls)
+        doubts = {
+            "null fits not converged": int((~result["null_converged"]).sum()),
+            "null catalogues refused": len(nulls) - result.sizes["catalogue"],
+        }
+        marks = [*marks_of([row, real]), *(f"{n} {what}" for what, n in doubts.items() if n)]
+        result = result.assign_attrs(fit=fit_name(row), marks=", ".join(marks))
+        earlier = read_refit_result(results.store, _result_name(row))
+        if earlier is None or earlier.sizes["catalogue"] <= catalogues:
+            refits.save_group(_result_name(row), xr.DataTree(result))
     return result
 
 
@@ -218,6 +221,7 @@ def _gather(real: Record, nulls: list[Record]) -> xr.Dataset:
     return peaks.assign(
         louder=("peak", (scores >= score[:, None]).sum(1)),
         false_alarm_probability=("peak", false_alarm_probability(score, scores)),
+        n_catalogues=("peak", np.full(len(score), len(scores))),
         null_score=("catalogue", scores),
     ).assign(flags)
 
@@ -227,7 +231,7 @@ def _result_name(row: Record) -> str:
 
 
 def stored_significance(results: Results) -> list[xr.Dataset]:
-    """The latest result of `peak_significance` for each fit of the study that has one."""
+    """The result of `peak_significance` with most null catalogues, for each fit that has one."""
     found = {
         fit_name(row): read_refit_result(results.store, _result_name(row)) for row in results.rows
     }

@@ -22,6 +22,7 @@ __all__ = ["FitStatus", "Status", "format_status", "read_status"]
 
 _LOG_ENTRIES = 5
 _WIDTH = 80
+_GROUPS = ("study", "events", "injections", "comparison")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Status:
         The process and host of the latest run.
     fits
         Those of the current study; none before its campaign and surveys are done.
+    damaged
+        The groups other than fits that fail their checksums.
     latest
         The last entries of the ``log``.
     """
@@ -53,6 +56,7 @@ class Status:
     running: bool | None
     writer: str | None
     fits: list[FitStatus]
+    damaged: list[str]
     log: Path
     latest: list[str]
 
@@ -87,6 +91,11 @@ def read_status(store: str | PathLike[str]) -> Status:
             _fit_status(opened, names.get(group, label), group, sampler)
             for group, label in labels.items()
         ],
+        damaged=[
+            name
+            for name in _GROUPS
+            if (opened.path / name).exists() and opened.attributes(name) is None
+        ],
         log=opened.path / LOG_FILE,
         latest=read_log(opened.path)[-_LOG_ENTRIES:],
     )
@@ -95,6 +104,8 @@ def read_status(store: str | PathLike[str]) -> Status:
 def _headline(status: Status) -> str:
     if status.running:
         return f"Running, as {status.writer}."
+    if status.damaged:
+        return f"Damaged: {', '.join(status.damaged)}. `vamana run` writes that again."
     if status.running is None:
         return "This file system has no locks, so only the log says whether a run is going."
     ended = status.latest and status.latest[-1].endswith(" run: finished")

@@ -119,7 +119,7 @@ def test_rate_within_a_range_grows_with_its_own_components(binaries):
 def test_default_grids_hold_the_population():
     population = draws_of(ROWS)
     for quantity in QUANTITIES:
-        grid = marginals.default_grid(population, quantity, REFERENCE)
+        grid = marginals.default_grid(population, quantity, REFERENCE, {}, 0)
         area = np.trapezoid(population.marginal(quantity, grid, {}, 0)[0], grid)
         assert area == pytest.approx(1, abs=0.01 if quantity == "mass_ratio" else 5e-4)
 

@@ -4,8 +4,8 @@ from vamana_core.errors import InputError
 from vamana_workflow.destinations import staged
 
 
-def write(folder, *names, text="ours"):
-    with staged(folder) as staging:
+def write(folder, *names, text="ours", source="a fit"):
+    with staged(folder, source) as staging:
         for name in names:
             (staging / name).write_text(text)
 
@@ -29,9 +29,24 @@ def test_a_users_file_is_never_replaced(tmp_path):
     assert listing(tmp_path) == {"events.csv": "mine"}
 
 
+def test_an_edited_file_is_the_users(tmp_path):
+    write(tmp_path, "a.csv", "b.csv")
+    (tmp_path / "b.csv").write_text("edited")
+    with pytest.raises(InputError, match=r"b\.csv would replace"):
+        write(tmp_path, "b.csv")
+    write(tmp_path, "a.csv", text="new", source="another fit")
+    assert listing(tmp_path) == {"a.csv": "new", "b.csv": "edited"}
+
+
+def test_nothing_of_another_fit_is_left(tmp_path):
+    write(tmp_path, "a.csv", "numbers.tex")
+    write(tmp_path, "a.csv", text="new", source="another fit")
+    assert listing(tmp_path) == {"a.csv": "new"}
+
+
 def test_a_failure_leaves_the_earlier_files(tmp_path):
     write(tmp_path, "a.csv")
-    with pytest.raises(KeyboardInterrupt), staged(tmp_path) as staging:
+    with pytest.raises(KeyboardInterrupt), staged(tmp_path, "a fit") as staging:
         (staging / "a.csv").write_text("half")
         raise KeyboardInterrupt
     assert listing(tmp_path) == {"a.csv": "ours"}

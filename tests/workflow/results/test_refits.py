@@ -9,7 +9,7 @@ import xarray as xr
 from tests.workflow.results.stores import run_exact, vamana
 from tests.workflow.small_study import contents, open_tree
 from vamana_core.errors import InputError
-from vamana_workflow import executors, significance
+from vamana_workflow import executors, leaving_out, significance
 from vamana_workflow.comparison import read_table
 from vamana_workflow.leaving_out import leave_one_out, stored_influence
 from vamana_workflow.results import open_results
@@ -37,7 +37,8 @@ def test_significance_states_its_cost_first_and_leaves_the_study_alone(quick):
     assert stored.sizes["peak"] > 0
     for row in json.loads(result.stdout):
         louder = int((stored["null_score"] >= row["score"]).sum())
-        assert (row["false_alarm_probability"], row["marks"]) == ((louder + 1) / 3, "not converged")
+        assert row["false_alarm_probability"] == (louder + 1) / 3
+        assert row["marks"] == "not converged, 2 null fits not converged"
     assert outside_refits(quick) == before
     assert read_table(quick, all_fits=True).sizes["fit"] == 1
 
@@ -63,7 +64,7 @@ def test_an_interrupted_significance_resumes_to_the_same_result(quick, tmp_path,
 
 
 def test_a_null_catalogue_that_cannot_be_fitted_is_left_out_with_a_warning(quick, monkeypatch):
-    fit_reference, calls = significance._fit_reference, []
+    fit_reference, calls = significance.reference_record, []
 
     def refusing(dataset):
         calls.append(dataset)
@@ -71,7 +72,7 @@ def test_a_null_catalogue_that_cannot_be_fitted_is_left_out_with_a_warning(quick
             raise InputError("no range")
         return fit_reference(dataset)
 
-    monkeypatch.setattr(significance, "_fit_reference", refusing)
+    monkeypatch.setattr(significance, "reference_record", refusing)
     with pytest.warns(UserWarning, match="1 of 2 null catalogues"):
         assert peak_significance(quick, catalogues=2, serial=True).sizes["catalogue"] == 1
 
@@ -79,8 +80,10 @@ def test_a_null_catalogue_that_cannot_be_fitted_is_left_out_with_a_warning(quick
 def test_unreliable_events_are_refitted_once(copy, monkeypatch):
     before, said = contents(copy), []
     results = open_results(copy)
+    sizes = stored_influence(results, results.row())["ess"]
+    monkeypatch.setattr(leaving_out, "_MIN_ESS", float(sizes.median()))
     doubtful = ~stored_influence(results, results.row())["reliable"]
-    assert doubtful.any()  # each of three events holds up a component of its own
+    assert doubtful.any()
     found = leave_one_out(copy, serial=True, announce=said.append)
     assert (found["refitted"] == doubtful).all()
     assert found["reliable"].all()
@@ -101,7 +104,7 @@ def test_workers_give_the_same_false_alarm_probabilities(copy, tmp_path):
 
 @pytest.mark.slow
 def test_a_real_peak_beats_every_null_catalogue(tmp_path):
-    store = run_exact(tmp_path, "toy_ib", 600, n_components=5, max_updates=20_000)
+    store = run_exact(tmp_path, "toy_ib", 600, n_components=5)
     found = peak_significance(store, catalogues=4, serial=True)
     peak = found.isel(peak=found["score"].argmax("peak"))
     assert 18 < peak["position_median"] < 22

@@ -5,6 +5,7 @@ import subprocess
 from html.parser import HTMLParser
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import xarray as xr
@@ -153,6 +154,11 @@ def test_unusual_stores_are_reported_and_exported(kind, tmp_path):
         assert (result.exit_code, result.stderr) == (0, "")
     text = (tmp_path / "exact-report" / "index.html").read_text()
     assert ("draws from the prior" in text) == ("prior" in kind)
+    assert ("prior only" in (tmp_path / "exact-export" / "numbers.tex").read_text()) == (
+        "prior" in kind
+    )
+    with h5py.File(tmp_path / "exact-export" / "popsummary.h5") as file:
+        assert ("hyperparameter_samples" in file["prior"]) == ("prior" in kind)
 
 
 @pytest.mark.slow

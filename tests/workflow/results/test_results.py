@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 
@@ -42,6 +44,32 @@ def test_a_conditional_rate_integrates_to_the_rate_within_its_range(results):
     expected = fit.rate_evolution(where=where, grid=[0.2], draws=50)["rate"].squeeze()
     np.testing.assert_allclose(curves["rate"].integrate("chi_eff"), expected, rtol=2e-3)
     assert curves.attrs["where"] == "15 < chirp_mass_source < 30"
+
+
+@pytest.mark.parametrize(
+    ("quantity", "where"),
+    [
+        ("mass_1_source", {"mass_1_source": (70, np.inf)}),
+        ("mass_1_source", {"chirp_mass_source": (40, np.inf)}),
+        ("chirp_mass_source", {"chirp_mass_source": (14, 15)}),
+        ("mass_ratio", {"mass_ratio": (0.9, 0.97)}),
+    ],
+)
+def test_conditional_densities_integrate_to_one_on_their_own_grids(results, quantity, where):
+    curves = results.fit().distribution(quantity, where=where, draws=100)
+    assert curves["density"].integrate(quantity).median() == pytest.approx(1, abs=0.01)
+
+
+def test_a_rate_beyond_the_injections_is_called_extrapolation(results):
+    with pytest.warns(UserWarning, match="only for redshift from 0 to"):
+        results.fit().rate(redshift=5)
+
+
+def test_fits_are_never_combined_with_other_events(copy, unconverged):
+    shutil.rmtree(copy / "events")
+    shutil.copytree(unconverged / "events", copy / "events")
+    with pytest.raises(InputError, match="other data than its fits were made from"):
+        open_results(copy).fit()
 
 
 def test_an_average_weighs_fits_by_evidence(results):

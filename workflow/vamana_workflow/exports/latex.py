@@ -8,6 +8,7 @@ from string import ascii_uppercase
 
 import xarray as xr
 
+from vamana_core.summaries.peaks import clear_peaks
 from vamana_workflow.exports.bundle import Bundle
 from vamana_workflow.feature_tables import figures_of, title_of
 from vamana_workflow.table_formats import LATEX_ESCAPES, format_table, rows_of
@@ -21,6 +22,8 @@ def write_latex(bundle: Bundle, folder: Path, prefix: str) -> None:
     lines = [f"% From vamana-dask {bundle.labels['version']}. Intervals hold 90% of the posterior."]
     if marks:
         lines.append(rf"\typeout{{Warning: the fit behind the {prefix} numbers is {marks}.}}")
+    if bundle.significance is not None and (doubts := bundle.significance.attrs["marks"]):
+        lines.append(rf"\typeout{{Warning: the {prefix} false-alarm probabilities: {doubts}.}}")
     lines += [rf"\newcommand{{\{prefix}{name}}}{{{text}}}" for name, text in _macros(bundle)]
     (folder / "numbers.tex").write_text("\n".join(lines) + "\n", encoding="utf-8")
     table = format_table(bundle.table, "latex")
@@ -42,7 +45,7 @@ def _interval(name: str, low: float, median: float, high: float) -> Iterator[tup
 
 def _peaks(name: str, peaks: xr.Dataset) -> Iterator[tuple[str, str]]:
     letters = map("".join, product(["", *ascii_uppercase], ascii_uppercase))
-    rows = rows_of(peaks.drop_dims("catalogue", errors="ignore"))
+    rows = rows_of(clear_peaks(peaks).drop_dims("catalogue", errors="ignore"))
     for letter, row in zip(letters, rows, strict=False):
         yield from _interval(
             name + letter, *(row[f"position_{at}"] for at in ("05", "median", "95"))

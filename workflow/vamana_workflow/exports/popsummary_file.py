@@ -32,7 +32,9 @@ def write_popsummary(bundle: Bundle, folder: Path) -> None:
     )
     for key in ("marks", "version"):
         result.set_metadata(f"vamana_{key}", bundle.labels[key])
-    result.set_hyperparameter_samples(np.stack([parameters[name] for name in names], -1))
+    group = "prior" if "prior" in bundle.groups else "posterior"
+    samples = np.stack([parameters[name] for name in names], -1)
+    result.set_hyperparameter_samples(samples, group=group)
     for quantity, curves in bundle.curves.items():
         kind, name = "rate" if "rate" in curves else "density", _NAMES.get(quantity, quantity)
         result.set_rates_on_grids(
@@ -42,6 +44,7 @@ def write_popsummary(bundle: Bundle, folder: Path) -> None:
             curves[kind].transpose("draw", quantity).to_numpy(),
             attribute_keys=["kind", "units"],
             attributes=[kind, curves[kind].attrs["units"]],
+            group=group,
         )
     if events:
         samples = events.to_dataarray().transpose("event", "draw", "variable").to_numpy()

@@ -181,15 +181,16 @@ def _run_fit(
     }
     if store:
         states = [chain | {"draws": None} for chain in chains]
+        checkpoint = {"chains": states, "evidence": evidence, "survey": survey}
         save_fit(
             store,
             fit.group,
             groups,
             replicates=evidence["replicates"] if evidence else None,
             description={"row": row, "sampler": sampler, "model": asdict(fit.model)},
-            checkpoint={"chains": states, "evidence": evidence, "survey": survey},
+            checkpoint=checkpoint,
         )
-        store.remove(fit.workspace)
+        workspace.clear(checkpoint)
     warning = "" if is_converged(row, sampler) else ", NOT CONVERGED"
     progress.finish(str(fit), describe_row(row) + warning)
     return FinishedFit(row, None if store else groups)

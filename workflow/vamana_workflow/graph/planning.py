@@ -16,8 +16,9 @@ from vamana_workflow.inputs import Inputs
 from vamana_workflow.jobs import Job, Task, blamed
 from vamana_workflow.progress import Progress
 from vamana_workflow.store import Record, WritableStore
+from vamana_workflow.store.datasets import as_stored
 
-__all__ = ["Plan", "check_constraints", "plan_study"]
+__all__ = ["Plan", "check_constraints", "plan_study", "reference_record"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,8 @@ class Plan:
     fits: list[Fit]
 
 
-def _fit_reference(dataset: Dataset) -> Record:
+def reference_record(dataset: Dataset) -> Record:
+    """The fitted reference, as a task returns it."""
     return asdict(fit_reference(dataset))
 
 
@@ -39,11 +41,13 @@ def plan_study(
     """Run the campaign if there is one, fit the reference, and list the fits."""
     injections = yield from find_injections(study, inputs.selection, inputs.events, store, progress)
     dataset = make_dataset(inputs.events, injections)
+    if store:
+        dataset = as_stored(dataset, store)
     key = dataset_hash(dataset)
     record = yield from remembered(
         store,
         f"references/{content_hash(key, SAMPLER_VERSION)}",
-        Task(_fit_reference, (dataset,), {key: dataset}),
+        Task(reference_record, (dataset,), {key: dataset}),
     )
     reference = Reference(**record)
     return Plan(dataset, reference, list_fits(study, dataset, reference))

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from vamana_core.errors import InputError
+from vamana_core.summaries.peaks import clear_peaks
 from vamana_workflow.report.style import (
     BLUE,
     COLOURS,
@@ -31,7 +32,6 @@ __all__ = ["kind_shown", "plot_distribution", "plot_events", "plot_histogram", "
 _MASS = "chirp_mass_source"
 _DECADES = 4.5  # of a mass distribution, below its top
 _MAX_ERROR_BARS = 120
-_MIN_PROBABILITY = 0.5  # of a peak that is marked
 
 
 def kind_shown(quantity: str, has_rate: bool, overlays: Sequence[xr.Dataset]) -> str:
@@ -128,8 +128,7 @@ def _frame(axes: Axes, band: xr.DataArray, quantity: str, others: list[xr.DataAr
 
 
 def _mark_peaks(axes: Axes, peaks: xr.Dataset, band: xr.DataArray) -> Any:
-    clear = (peaks["probability"] >= _MIN_PROBABILITY) & (peaks["score"] > 0)
-    peaks = peaks.isel(peak=clear.values)
+    peaks = clear_peaks(peaks)
     low, median, high = (peaks[f"position_{at}"].values for at in ("05", "median", "95"))
     if not len(median):
         return None

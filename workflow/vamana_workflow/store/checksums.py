@@ -8,6 +8,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from vamana_workflow.failures import StoreError
+
 __all__ = ["METADATA", "intact_attributes", "seal"]
 
 METADATA = "zarr.json"
@@ -37,5 +39,7 @@ def intact_attributes(node: Path) -> dict[str, Any] | None:
         metadata = json.loads((node / METADATA).read_text())
         sealed = metadata["attributes"].pop("checksum")
         return metadata["attributes"] if sealed == _checksum(node, metadata) else None
-    except (OSError, ValueError, KeyError, TypeError):
+    except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
         return None
+    except OSError as error:  # which may pass, and is no reason to compute anything again
+        raise StoreError(f"{node} cannot be read: {error.strerror or error}.") from None

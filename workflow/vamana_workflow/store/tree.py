@@ -5,10 +5,10 @@ import logging
 import os
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote, unquote
 
 import xarray as xr
@@ -28,6 +28,7 @@ _FORMAT = "vamana-dask"
 _STAGING = "work/staging"
 _REPLACED = "replaced-"
 _FOLDERS = ("campaigns", "fits", "references", "work")
+_Content = TypeVar("_Content")
 _log = logging.getLogger("vamana.store")
 
 
@@ -65,19 +66,36 @@ class Store:
 
     def load_record(self, name: str, member: str = "") -> Record | None:
         """A committed record, or one that is a member of a committed group."""
-        try:
-            return (
-                None if self.attributes(name) is None else read_record(self._locate(name) / member)
-            )
-        except FileNotFoundError:  # a running writer has just removed it
-            return None
+        return self._read(name, lambda node: read_record(node / member))
 
     def load_group(self, name: str) -> dict[str, xr.Dataset] | None:
         """A committed group's children, in memory."""
-        if self.attributes(name) is None:
-            return None
-        with xr.open_datatree(self._locate(name), engine="zarr", consolidated=False) as tree:
-            return {child: node.to_dataset().load() for child, node in tree.children.items()}
+
+        def children(node: Path) -> dict[str, xr.Dataset]:
+            with xr.open_datatree(node, engine="zarr", consolidated=False) as tree:
+                return {key: child.to_dataset().load() for key, child in tree.children.items()}
+
+        return self._read(name, children)
+
+    def _read(self, name: str, read: Callable[[Path], _Content]) -> _Content | None:
+        """Read an intact node, and again if a running writer replaced it meanwhile."""
+        while True:
+            before = self._seal(name)
+            try:
+                content = None if self.attributes(name) is None else read(self._locate(name))
+            except Exception as error:
+                if self._seal(name) != before:
+                    continue
+                if isinstance(error, FileNotFoundError):
+                    return None
+                raise
+            if self._seal(name) == before:
+                return content
+
+    def _seal(self, name: str) -> bytes | None:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return (self._locate(name) / METADATA).read_bytes()
+        return None
 
     def _locate(self, name: str) -> Path:
         return self.path / name if (self.path / name).exists() else self._set_aside(name)
@@ -117,7 +135,10 @@ class WritableStore(Store):
                 write_record(empty, empty.name, {})
         for left in [entry for entry in staging.iterdir() if entry.is_dir()]:
             home = path / unquote(left.name.removeprefix(_REPLACED))
-            if left.name.startswith(_REPLACED) and not home.exists() and home.parent.exists():
+            was_ours = left.name.startswith(_REPLACED) and home.resolve().is_relative_to(
+                path.resolve()
+            )
+            if was_ours and not home.exists() and home.parent.exists():
                 left.rename(home)
             else:
                 shutil.rmtree(left)
@@ -138,7 +159,7 @@ class WritableStore(Store):
             }
             for node in tree.subtree
         }
-        with self._committing(name) as staged:
+        with self._committing(name, durable=True) as staged:
             tree.map_over_datasets(_portable).to_zarr(
                 staged, zarr_format=3, consolidated=False, encoding=encoding
             )
@@ -156,12 +177,14 @@ class WritableStore(Store):
             self._discard(path)
 
     @contextmanager
-    def _committing(self, name: str) -> Iterator[Path]:
+    def _committing(self, name: str, *, durable: bool = False) -> Iterator[Path]:
         staged, home = self._fresh_path(), self.path / name
         with self._writing():
             try:
                 yield staged
                 seal(staged)
+                if durable:  # a fit must outlast a crash of this host, since its segments go next
+                    _flush(staged)
             except OSError:
                 shutil.rmtree(staged, ignore_errors=True)  # which leaves room for the log to say so
                 raise
@@ -201,6 +224,12 @@ class WritableStore(Store):
 
     def _fresh_path(self) -> Path:
         return self.path / _STAGING / uuid.uuid4().hex
+
+
+def _flush(node: Path) -> None:
+    for path in filter(Path.is_file, node.rglob("*")):
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
 
 
 def _mend(file: Path, text: str) -> None:
