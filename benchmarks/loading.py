@@ -64,7 +64,8 @@ def write_events(folder: Path, count: int) -> None:
         distance = named_cosmology("Planck15_LAL").luminosity_distance(redshift)
         table["luminosity_distance"] = 1000 * distance
         table["spin_1z"], table["spin_2z"] = rng.uniform(-0.8, 0.8, (2, size))
-        name = f"IGWN-GWTC4p0-GW230601_{number:06}-combined_PEDataRelease.hdf5"
+        event = f"GW230601_{number // 60:02}{number % 60:02}00"
+        name = f"IGWN-GWTC4p0-{event}-combined_PEDataRelease.hdf5"
         with h5py.File(folder / name, "w") as file:
             file[f"{LABEL}/posterior_samples"] = table
             file[f"{SIBLING}/posterior_samples"] = table[:100]

@@ -36,6 +36,8 @@ PEERS = {
     "default": {"edge_width": 0, "max_tree_depth": 10, "target_acceptance": 0.8},
     "tuned": {},
 }
+SEEDS = (1, 2, 3)
+PEER_SEEDS = {"default": SEEDS[:1], "tuned": SEEDS}  # the default one needs 100 s to warm up
 
 
 def write_study(folder: Path, seed: int) -> Path:
@@ -57,7 +59,7 @@ def time_ours(folder: Path, seed: int) -> float:
     return float(row.ess) / seconds
 
 
-def time_peer(study_path: Path, name: str, cpu_seconds: float) -> float:
+def time_peer(study_path: Path, name: str, cpu_seconds: float, seed: int) -> float:
     """Its ESS per CPU second, by the quantities that judge our chains."""
     from nuts_peer import run_peer
 
@@ -73,7 +75,7 @@ def time_peer(study_path: Path, name: str, cpu_seconds: float) -> float:
             dataset.injections,
             n_components=N_COMPONENTS,
             cpu_seconds=cpu_seconds,
-            seed=1,
+            seed=seed,
             **PEERS[name],
         )
     except ValueError as error:
@@ -96,6 +98,11 @@ def time_peer(study_path: Path, name: str, cpu_seconds: float) -> float:
     return ess / seconds
 
 
+def described(speeds: list[float]) -> str:
+    error = f" ± {np.std(speeds, ddof=1) / len(speeds) ** 0.5:.2g}" if len(speeds) > 1 else ""
+    return f"{np.mean(speeds):.3g}{error}"
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--peer-seconds", type=float, default=300, help="of CPU time, for each")
@@ -106,12 +113,16 @@ def main() -> int:
         os.sched_setaffinity(0, {options.cpu})
     load_kernels()
     with tempfile.TemporaryDirectory() as scratch:
-        ours = [time_ours(Path(scratch), seed) for seed in (1, 2, 3)]
+        ours = [time_ours(Path(scratch), seed) for seed in SEEDS]
         study = write_study(Path(scratch), 1)
-        peers = {name: time_peer(study, name, options.peer_seconds) for name in options.peers}
-    print(f"\nESS per CPU second: ours {np.mean(ours):.0f} ± {np.std(ours, ddof=1) / 3**0.5:.0f}")
-    for name, speed in peers.items():
-        print(f"  {name} peer {speed:.3g}: {np.mean(ours) / speed:.0f}× (target {TARGET}×)")
+        peers = {}
+        for name in options.peers:
+            seconds = options.peer_seconds / len(PEER_SEEDS[name])
+            peers[name] = [time_peer(study, name, seconds, seed) for seed in PEER_SEEDS[name]]
+    print(f"\nESS per CPU second: ours {described(ours)}")
+    for name, speeds in peers.items():
+        ratio = np.mean(ours) / np.mean(speeds)
+        print(f"  {name} peer {described(speeds)}: {ratio:.0f}× (target {TARGET}×)")
     return 0
 
 

@@ -16,7 +16,7 @@ __all__ = ["demo"]
 
 # Two peaks in chirp mass, about where the real ones lie.
 _SIMULATION = {
-    "n_events": 25,
+    "n_events": 16,
     "n_samples": 1000,
     "population": {
         "weight": [0.85, 0.15],
