@@ -2,6 +2,7 @@
 
 import gzip
 import shutil
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -70,8 +71,19 @@ def test_a_campaign_grows_to_a_variance_target(folder, monkeypatch):
     first, events = points(stored(folder / "store")), read_inputs(load_study(study(folder))).events
     target = plain_variance(events, first) / 2.5
     path = study(folder, found=None, target_variance=target)
+    measure, seen = campaign.reference_injection_variance, []
+
+    def noted(dataset):
+        seen.append((len(dataset.injections), measure(dataset)))
+        return seen[-1][1]
+
+    monkeypatch.setattr(campaign, "reference_injection_variance", noted)
     grown = points(inject(path, folder / "store", serial=True))
-    assert target / 2 < plain_variance(events, grown) <= target
+    assert seen[-1][1] == pytest.approx(plain_variance(events, grown))
+    assert seen[-1][1] <= target
+    for (size, variance), (next_size, _) in pairwise(seen):  # within a block of what was needed
+        assert variance > target
+        assert next_size < size * variance / target + 1.1 * len(first)
     np.testing.assert_array_equal(grown.redshift[: len(first)], first.redshift)
 
     monkeypatch.setattr(campaign, "draw_block", None)  # a second run has nothing to compute

@@ -106,7 +106,7 @@ def test_few_or_scattered_replicates_are_not_trusted():
 
 def test_chains_that_disagree_or_stand_still_have_not_converged():
     target = solved.solved_problem(np.inf).target
-    kept, _ = solved.chains(target, 4, ess=1000)
+    kept, _ = solved.chains(target, 4, ess=5000)  # R-hat − 1 is of the order of 10/ESS
     assert judge_chains(target, kept)["r_hat"] <= MAX_R_HAT
     shifted = kept[0] | {"log_likelihood_total": kept[0]["log_likelihood_total"] - 1}
     still = {name: np.repeat(values[:1], len(values), 0) for name, values in kept[0].items()}
