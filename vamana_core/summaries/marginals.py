@@ -150,4 +150,4 @@ def reference_distance(population: Population, reference: Reference, power: floa
     """The paper's L_p = ∫ |p − p_ref|^p dMc over the reference's range, for each draw."""
     grid = np.geomspace(reference.chirp_mass_low, reference.chirp_mass_high, 300)
     difference = population.marginal(MASSES[0], grid, {}, 0) - reference_pdf(reference, grid)
-    return np.trapezoid(abs(difference) ** power, grid)
+    return np.asarray(np.trapezoid(abs(difference) ** power, grid))

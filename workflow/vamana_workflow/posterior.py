@@ -156,7 +156,7 @@ class Posterior:
             raise InputError(f"{self.name} {cause}, so it has no merger rate. Ask for a density.")
         farthest = float(self.dataset.injections.redshift.max())
         if grid is None:
-            reach = max(np.quantile(event.samples.redshift, 0.9) for event in self.dataset.events)
+            reach = max(float(np.quantile(e.samples.redshift, 0.9)) for e in self.dataset.events)
             grid = np.linspace(0, max(reach, 0.25), 41)
         nodes = np.asarray(grid, float)
         _check_redshift(nodes.min())
