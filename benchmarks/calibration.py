@@ -99,7 +99,9 @@ def ranks_of(truth: Array, fit: Fit, groups: dict, volumes: Walker, index: int) 
     """The share of the posterior below the truth, for each quantity."""
     rng = np.random.default_rng([2, index])
     posterior = groups["posterior"]
-    positions = np.stack([posterior[name] for name in MODEL.parameter_names], -1).reshape(-1, 2, 8)
+    positions = np.stack([posterior[name] for name in Components.__annotations__], -1).reshape(
+        -1, 2, 8
+    )
     draws, true = population_quantities(positions), population_quantities(truth)
     draws.append(groups["sample_stats"]["log_likelihood_total"].values)
     true.append(Walker(Target(fit.dataset, MODEL)).evaluate(truth)["log_likelihood_total"])

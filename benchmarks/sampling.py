@@ -20,6 +20,7 @@ import tomli_w
 from arviz_stats.base import array_stats
 
 from vamana_core.dataset import make_dataset
+from vamana_core.models.chirp_mass_mixture import Components
 from vamana_core.reference import fit_reference
 from vamana_core.sampling.convergence import indicators
 from vamana_core.sampling.target import Target
@@ -82,7 +83,7 @@ def time_peer(study_path: Path, name: str, cpu_seconds: float, seed: int) -> flo
         print(f"{name} peer: {error}")
         return np.nan
     chain = {
-        "position": np.stack([result.draws[name] for name in model.parameter_names], -1),
+        "position": np.stack([result.draws[name] for name in Components.__annotations__], -1),
         "sensitive_volume": result.sensitive_volume,
         "log_likelihood_total": result.log_likelihood_total,
     }

@@ -33,7 +33,7 @@ from vamana_core.sampling_prior import weigh_samples
 from vamana_core.summaries.featureless import featureless_population
 from vamana_core.summaries.peaks import false_alarm_probability
 from vamana_workflow.configuration import SamplerSettings, Study
-from vamana_workflow.configuration.models import MixtureSettings
+from vamana_workflow.configuration.models.chirp_mass_mixture import Settings
 from vamana_workflow.executors import open_executor
 from vamana_workflow.fits import dataset_hash
 from vamana_workflow.jobs import Job, Task, in_lanes, run_job
@@ -47,7 +47,7 @@ N_FOUND = 20_000
 LEAST_P = 0.005  # for each of two tests
 STUDY = Study.model_construct(
     seed=1,
-    models={"mixture": MixtureSettings.model_validate({"n_components": 5})},
+    models={"mixture": Settings.model_validate({"n_components": 5})},
     sampler=SamplerSettings(
         chains=2, target_ess=100, evidence=False, max_variance=np.inf, max_updates=18_000
     ),

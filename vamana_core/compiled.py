@@ -7,7 +7,15 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import overload_method
 
-__all__ = ["ENTRY_POINTS", "compiled", "compiled_method", "entry_point", "lean", "vectorised"]
+__all__ = [
+    "ENTRY_POINTS",
+    "calling_python",
+    "compiled",
+    "compiled_method",
+    "entry_point",
+    "lean",
+    "vectorised",
+]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,6 +39,11 @@ def lean(function: Function) -> Function:
 def vectorised(function: Function) -> Function:
     """Compile a loop over finite numbers, whose sums may be regrouped into vector lanes."""
     return cast(Function, numba.njit(function, fastmath=True, **_OPTIONS))
+
+
+def calling_python(function: Function) -> Function:
+    """Compile a function that takes the GIL for a call to Python."""
+    return cast(Function, numba.njit(function, **_OPTIONS | {"nogil": False}))
 
 
 def entry_point(function: Function) -> Function:

@@ -44,6 +44,15 @@ class Coverage:
         chirp, heavier, lighter = map(_span, masses)
         return cls(chirp, heavier, lighter, float(injections.mass_ratio.min()))
 
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """The region, by the name of each quantity that bounds it."""
+        return {
+            "chirp_mass_source": self.chirp_mass,
+            "mass_1_source": self.mass_1,
+            "mass_2_source": self.mass_2,
+            "mass_ratio": (self.min_mass_ratio, 1.0),
+        }
+
     def chirp_mass_limits(self, mass_ratio: Array) -> tuple[Array, Array]:
         """The covered interval of chirp mass at each mass ratio. Where empty, its ends meet."""
         per_chirp_mass = np.stack(

@@ -32,6 +32,18 @@ class Reference:
     spin_std: float
     log_likelihood: float
 
+    def broad_density(self, points: Points) -> Array:
+        """A guess at any fitted population, up to a factor, with wide tails."""
+        mass = points.chirp_mass_source
+        within = np.clip(mass, self.chirp_mass_low, self.chirp_mass_high)
+        spins = (points.spin_1z - self.spin_mean) ** 2 + (points.spin_2z - self.spin_mean) ** 2
+        return (
+            within**-self.chirp_mass_slope
+            * np.minimum(mass / within, within / mass) ** 6
+            * points.mass_ratio ** np.clip(-self.q_slope, 0, 2)
+            * (1 + spins / (0.04 + 2 * self.spin_std**2)) ** -2
+        )
+
     def bin_edges(self) -> Array:
         """Edges of the 1,000 chirp-mass bins of equal reference probability."""
         return power_law_quantile(

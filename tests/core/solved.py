@@ -35,7 +35,7 @@ class Solved:
 @cache
 def solved_problem(max_variance, cells=160):
     dataset = plain.toy_dataset((8, 9, 10, 22, 26, 30), n_samples=1000, n_injections=8000)
-    model = plain.mixture(2, **{name: (value, value + 1e-9) for name, value in FIXED.items()})
+    model = plain.mixture(2, **{name: (value, value) for name, value in FIXED.items()})
     centres = (np.arange(cells) + 0.5) / cells
     rows = [(1, mean, 0.12 * mean, 0, 0.25, -2, 0.1, 0) for mean in 7 * (40 / 7) ** centres]
     w, n = centres[:, None, None], len(dataset.events)

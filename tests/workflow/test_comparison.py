@@ -11,6 +11,7 @@ from vamana_workflow.store.layout import save_fit, save_study
 SAMPLER = {"target_ess": 1000, "evidence": True, "evidence_error": 0.1}
 SAMPLER |= {"chains": 4, "max_updates": 100}
 ROW = {
+    "kind": "chirp_mass_mixture",
     **{"model": "mixture", "n_components": 10, "r_eff": 0.2, "dataset": "a", "max_variance": 1.0},
     **{"rate_05": 11.2, "rate_median": 27.0, "rate_95": 149.3},
     **{"ess": 12000.0, "r_hat": 1.001, "chains_agree": True},

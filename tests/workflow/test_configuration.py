@@ -35,16 +35,18 @@ def test_defaults_and_paths(load):
     study = load(STUDY)
     model = study.models["mixture"]
     assert (model.n_components, model.r_eff, model.redshift_evolution) == ((5,), (0.0,), None)
-    assert (model.priors.preset, model.priors.overrides()) == ("auto", {})
+    assert (model.priors.preset, model.priors.q_min) == ("auto", None)
     assert (study.sampler.chains, study.sampler.target_ess) == (4, 1000)
     assert study.selection.injections == (study.path.parent / "found.hdf",)
 
 
 def test_prior_ranges_replace_a_presets(load):
     priors = (
-        load(STUDY + 'priors = { preset = "GWTC3", q_min = [0.2, 0.9] }').models["mixture"].priors
+        load(STUDY + 'priors = { preset = "GWTC3", q_min = [0.2, 0.9], kappa = 2 }')
+        .models["mixture"]
+        .priors
     )
-    assert (priors.preset, priors.overrides()) == ("gwtc3", {"q_min": (0.2, 0.9)})
+    assert (priors.preset, priors.q_min, priors.kappa) == ("gwtc3", (0.2, 0.9), (2, 2))
 
 
 def test_a_bare_word_is_a_lal_curve(load):
@@ -98,7 +100,7 @@ def test_home_folder(load, monkeypatch, tmp_path):
         (STUDY + "r_eff = nan", "r_eff[1] is nan"),
         (STUDY + "r_eff = 0,2", "not valid TOML"),
         (STUDY + 'priors = "o102"', "Did you mean 'o1o2'"),
-        (STUDY + "priors.kappa = 2", "as [low, high]"),
+        (STUDY + "priors.kappa = [2]", "as [low, high]"),
         (STUDY + "[sampler]\nchains = 1", "sampler.chains is 1"),
         (STUDY + "[sampler]\ntarget_ess = 32001", "Add chains"),
         (STUDY + "[sampler]\nmax_variance = nan", "max_variance is nan"),

@@ -1,17 +1,25 @@
 """A dataset laid out for the compiled likelihood."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import takewhile
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from vamana_core.dataset import Dataset
-from vamana_core.models.protocol import Model
+from vamana_core.distributions import MAX_SPIN
 from vamana_core.points import Array, Points
 
-__all__ = ["LANES", "Table", "pack"]
+if TYPE_CHECKING:
+    from vamana_core.models.protocol import Model
+
+__all__ = ["LANES", "RATE_PRIOR", "Table", "Tables", "pack"]
+
+RATE_PRIOR = (0.1, 1000.0)
+"""The ends of the log-uniform prior, in Gpc⁻³ yr⁻¹, against which a predicted rate is weighed."""
 
 LANES = 32
 """Loops over a multiple of this many points run wholly in vector registers."""
@@ -34,13 +42,25 @@ class Table(NamedTuple):
     n_exact: int  # the leading events that are one point each, which a faster loop sums
     max_log_redshift: float  # the largest ln(1 + z)
     inverse_samples: float  # Σ 1/n_i
+    is_thinned: bool
+    predicts_rate: bool  # whether the density includes the rate, which is otherwise marginalised
+    rate_offset: float  # which puts the evidences of both kinds on one scale
 
 
-def pack(dataset: Dataset, model: Model) -> tuple[Table, Table]:
+@dataclass(frozen=True, eq=False)
+class Tables:
     """The table of all points that matter, and a thinned one that approximates it cheaply."""
+
+    full: Table
+    thinned: Table
+
+
+def pack(dataset: Dataset, model: "Model") -> Tables:
+    """Lay a dataset out for a model. No model has aligned spins beyond ±0.99."""
     groups = []
     for _, points in dataset.groups():
-        points = points[(points.weight > 0) & model.supports(points)]
+        spin = np.maximum(abs(points.spin_1z), abs(points.spin_2z))
+        points = points[(points.weight > 0) & (spin <= MAX_SPIN)]
         groups.append(points[np.argsort(points.chirp_mass_source, kind="stable")])
     scales = [points.weight.max() for points in groups]
     groups = [points.reweighted(1 / scale) for points, scale in zip(groups, scales, strict=True)]
@@ -50,15 +70,16 @@ def pack(dataset: Dataset, model: Model) -> tuple[Table, Table]:
     thinned = [_thin(points, model, max(64, 2 * n_events)) for points in groups[:n_events]]
     thinned += [_thin(points, model, max(1024, 2 * n_events**2)) for points in groups[n_events:]]
     log_scale = np.log(scales)
-    return _lay_out(groups, dataset, model, log_scale), _lay_out(thinned, dataset, model, log_scale)
+    full, cheap = (_lay_out(each, dataset, model, log_scale) for each in (groups, thinned))
+    return Tables(full, cheap._replace(is_thinned=True))
 
 
-def _thin(points: Points, model: Model, size: int) -> Points:
+def _thin(points: Points, model: "Model", size: int) -> Points:
     """An evenly spread subset with about the same sums. Its quality affects speed alone."""
     size = -(-size // LANES) * LANES
     if len(points) <= size:
         return points
-    importance = points.weight * model.typical_density(points)
+    importance = points.weight * model.reference.broad_density(points)
     importance = 0.9 * importance / importance.sum() + 0.1 / len(points)
     # In units of the scales on which populations vary.
     coordinates = np.array(
@@ -77,7 +98,7 @@ def _thin(points: Points, model: Model, size: int) -> Points:
     return points[rows].reweighted(1 / (size * importance[rows]))
 
 
-def _lay_out(groups: Sequence[Points], dataset: Dataset, model: Model, log_scale: Array) -> Table:
+def _lay_out(groups: Sequence[Points], dataset: Dataset, model: "Model", log_scale: Array) -> Table:
     padded = [Points(*np.empty((6, 0))), *groups]  # a flat likelihood has no group to join
     joined = Points.concatenate(padded)
     return Table(
@@ -92,4 +113,8 @@ def _lay_out(groups: Sequence[Points], dataset: Dataset, model: Model, log_scale
         n_exact=sum(1 for _ in takewhile(lambda p: len(p) == 1, groups[: len(dataset.events)])),
         max_log_redshift=float(np.log1p(joined.redshift.max(initial=0))),
         inverse_samples=float(sum(1 / len(event.samples) for event in dataset.events)),
+        is_thinned=False,
+        predicts_rate=model.predicts_rate,
+        rate_offset=math.log(math.log(RATE_PRIOR[1] / RATE_PRIOR[0]))
+        - math.lgamma(max(len(dataset.events), 1)),
     )

@@ -4,21 +4,17 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import Chebyshev, Polynomial
 
 from vamana_core.compiled import lean, vectorised
+from vamana_core.fast_math import FLOOR, exp2, exp2_of_fraction
 from vamana_core.likelihood.table import LANES, Table
 from vamana_core.models.protocol import Term
 from vamana_core.points import Array
 
 __all__ = ["TermSums", "allocate_sums", "sum_group_whole", "sum_term"]
 
-_FLOOR = np.float32(-60)  # smaller powers of two count as zero, so that squares stay normal
-_EXACT_FLOOR = np.float32(-600)  # likewise in float64, far below any sum that counts
+_EXACT_FLOOR = np.float32(-600)  # as the FLOOR, in float64: far below any sum that counts
 _RUN = 1024  # points summed in float32 before the sum moves to float64
-_C0, _C1, _C2, _C3, _C4, _C5 = (
-    Chebyshev.interpolate(np.exp2, 5, domain=[0, 1]).convert(kind=Polynomial).coef.astype("f4")
-)
 
 
 class TermSums(NamedTuple):
@@ -42,29 +38,15 @@ def allocate_sums(table: Table, n_slots: int) -> TermSums:
 
 
 @vectorised
-def _exp2_of_fraction(f: np.float32) -> np.float32:
-    """2^f on [0, 1], to a relative 3e-7."""
-    return _C0 + f * (_C1 + f * (_C2 + f * (_C3 + f * (_C4 + f * _C5))))
-
-
-@vectorised
-def _exp2(x: np.float32) -> np.float32:
-    """2^x, or zero below the floor, in operations that vectorise."""
-    whole = np.floor(x)
-    power = np.int32((np.int32(max(whole, _FLOOR)) + 127) << 23).view(np.float32)
-    return _exp2_of_fraction(x - whole) * power if x > _FLOOR else np.float32(0)
-
-
-@vectorised
 def _sum_exact(term: Term, columns: Array, count: int, total: Array, rough: Array) -> None:
     """The sums of the leading groups of one point, whose weight is 1. None is missed."""
     for i in range(np.uint64(count)):
         x = term.log2_shape(columns, i)
         whole = np.floor(x)
         power = np.int64((np.int32(max(whole, _EXACT_FLOOR)) + 1023) << 52).view(np.float64)
-        total[i] = term.peak * power * _exp2_of_fraction(x - whole) if x > _EXACT_FLOOR else 0.0
+        total[i] = term.peak * power * exp2_of_fraction(x - whole) if x > _EXACT_FLOOR else 0.0
     for i in range(np.uint64(count)):
-        rough[i] = total[i] + term.peak * 2.0 ** float(_FLOOR)
+        rough[i] = total[i] + term.peak * 2.0 ** float(FLOOR)
 
 
 @vectorised
@@ -80,7 +62,7 @@ def _sum_points(
         for i in range(low, high):
             values[i] = log2_weight[i] + term.log2_shape(columns, i) - shift
         for i in range(low, high):
-            value = _exp2(values[i])
+            value = exp2(values[i])
             values[i] = value
             run_total += value
             run_squares += value * value
@@ -131,7 +113,7 @@ def sum_term(term: Term, table: Table, sums: TermSums, slot: int) -> None:
                 low -= (low - start) % LANES
                 high = min(stop, high + (low - high) % LANES)
         _sum_window(term, table, sums, slot, group, low, high, 0.0)
-        missed = (stop - start) * 2.0 ** float(_FLOOR)
+        missed = (stop - start) * 2.0 ** float(FLOOR)
         if low > start:
             missed += table.weight_up_to[low - 1] * term.envelope(table.chirp_mass[low - 1])
         if high < stop:

@@ -50,8 +50,13 @@ def _sum_logs(values: Array, log_scale: Array, count: int) -> tuple[float, int, 
 
 
 @lean
-def log_likelihood_of(totals: Array, log_scale: Array, n_events: int) -> float:
-    """Σ ln L_i − n·ln VT from each group's sum; −inf if any sum is zero."""
+def log_likelihood_of(totals: Array, table: Table) -> float:
+    """Σ ln L_i − n·ln VT from each group's sum; −inf if any sum is zero.
+
+    Where the sums include a predicted rate, the last is the expected number of events, and this is
+    the Poisson likelihood.
+    """
+    log_scale, n_events = table.log_scale, table.n_events
     result, least, most = _sum_logs(totals, log_scale, n_events)
     if least < 0 or most >= _INF_BITS:
         return math.nan
@@ -61,6 +66,8 @@ def log_likelihood_of(totals: Array, log_scale: Array, n_events: int) -> float:
         return result
     if totals[n_events] < _SMALLEST_SUM:
         return -math.inf
+    if table.predicts_rate:
+        return result - totals[n_events] * math.exp(log_scale[n_events]) + table.rate_offset
     return result - n_events * (math.log(totals[n_events]) + log_scale[n_events])
 
 
@@ -83,13 +90,13 @@ def log_likelihood(
     n_events = table.n_events
     mix(position, slots, sums.total, totals)
     if table.n_exact == len(totals):
-        return log_likelihood_of(totals, table.log_scale, n_events)
+        return log_likelihood_of(totals, table)
     mix(position, slots, sums.missed, spare)
     for event in range(n_events):
         spare[event] += totals[event]
     if len(totals) > n_events:
         spare[-1] = max(totals[-1], _SMALLEST_SUM)
-    if log_likelihood_of(spare, table.log_scale, n_events) < needed:
+    if log_likelihood_of(spare, table) < needed:
         return -math.inf
 
     mix(position, slots, sums.missed, spare)
@@ -100,10 +107,10 @@ def log_likelihood(
                 missed = position[k, WEIGHT] * sums.missed[slots[k], group]
                 if missed > largest:
                     worst, largest = k, missed
-            term = kernel.term(position[worst], table.max_log_redshift)
+            term = kernel.term(position[worst], table)
             sum_group_whole(term, table, sums, slots[worst], group)
             totals[group], spare[group] = 0.0, 0.0
             for k in range(len(slots)):
                 totals[group] += position[k, WEIGHT] * sums.total[slots[k], group]
                 spare[group] += position[k, WEIGHT] * sums.missed[slots[k], group]
-    return log_likelihood_of(totals, table.log_scale, n_events)
+    return log_likelihood_of(totals, table)

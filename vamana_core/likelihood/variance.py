@@ -43,6 +43,8 @@ def _exact(
     run: Array,
 ) -> float:
     """Σt²/(Σt)² of one group. ``run`` starts and ends as zeros, in effect."""
+    if len(slots) == 1:
+        return (sums.norm[slots[0], group] / total) ** 2
     result, stop = 0.0, table.starts[group + 1]
     for first in range(table.starts[group], stop, RUN):
         last = min(first + RUN, stop)

@@ -8,6 +8,8 @@ from scipy.special import ndtr
 
 from vamana_core.compiled import lean
 from vamana_core.distributions import MAX_SPIN
+from vamana_core.fast_math import LOG2_E, LOG2_ZERO
+from vamana_core.likelihood.table import Table
 from vamana_core.points import Array, Points
 from vamana_core.sampling.proposals import chi_square_step, guided_step
 
@@ -15,7 +17,6 @@ __all__ = ["Component", "MixtureKernel", "component_columns"]
 
 MEAN, STD, SPIN_MEAN, SPIN_STD, Q_SLOPE, Q_MIN, KAPPA = range(1, 8)
 
-_LOG2_E = 1 / math.log(2)
 _WINDOW = 6.5  # standard deviations of chirp mass
 _TABLE_END, _TABLE_STEPS = 9, 64  # of the normal CDF's table, in and per standard deviation
 _REDRAW_SHARE = 0.5  # of the proposals, which come from the prior and so can jump between modes
@@ -82,10 +83,10 @@ class Component(NamedTuple):
             - self.q_slope * columns[3, i]
             + self.kappa * columns[4, i]
         )
-        return shape if columns[3, i] >= self.log2_q_min else np.float32(-1e6)
+        return shape if columns[3, i] >= self.log2_q_min else LOG2_ZERO
 
     def envelope(self, chirp_mass: float) -> float:
-        return math.exp(-self.mass_curvature * (chirp_mass - self.mean) ** 2 / _LOG2_E)
+        return math.exp(-self.mass_curvature * (chirp_mass - self.mean) ** 2 / LOG2_E)
 
 
 @lean
@@ -122,12 +123,12 @@ class MixtureKernel(NamedTuple):
     has_shared: bool
     threshold: float
     bin_edges: Array
-    last_own: int  # the last parameter that each component has to itself
+    own: Array  # the free parameters that each component has to itself
     ranges: Array  # (column of a position, 2); that of STD is relative to MEAN
     mass_guide: Array
     spin_guide: Array
 
-    def term(self, row: Array, max_log_redshift: float) -> Component:
+    def term(self, row: Array, table: Table) -> Component:
         mean, std, spin_mean, spin_std = row[MEAN], row[STD], row[SPIN_MEAN], row[SPIN_STD]
         log_q_min, power = math.log(row[Q_MIN]), 1 - row[Q_SLOPE]
         q_area = -log_q_min if power == 0 else -math.expm1(power * log_q_min) / power
@@ -135,19 +136,21 @@ class MixtureKernel(NamedTuple):
             (-MAX_SPIN - spin_mean) / spin_std
         )
         area = (2 * math.pi) ** 1.5 * std * _normal_cdf(mean / std) * (spin_std * spin_area) ** 2
-        log_top = max(0.0, -row[Q_SLOPE] * log_q_min) + max(0.0, row[KAPPA] * max_log_redshift)
+        log_top = max(0.0, -row[Q_SLOPE] * log_q_min) + max(
+            0.0, row[KAPPA] * table.max_log_redshift
+        )
         return Component(
             math.exp(log_top) / (area * q_area),
             mean - _WINDOW * std,
             mean + _WINDOW * std,
             np.float32(mean),
-            np.float32(0.5 * _LOG2_E / std**2),
+            np.float32(0.5 * LOG2_E / std**2),
             np.float32(spin_mean),
-            np.float32(_LOG2_E / spin_std**2),
+            np.float32(LOG2_E / spin_std**2),
             np.float32(row[Q_SLOPE]),
-            np.float32(log_q_min * _LOG2_E),
+            np.float32(log_q_min * LOG2_E),
             np.float32(row[KAPPA]),
-            np.float32(-log_top * _LOG2_E),
+            np.float32(-log_top * LOG2_E),
         )
 
     def fill_bins(self, row: Array, bins: Array) -> None:
@@ -165,14 +168,14 @@ class MixtureKernel(NamedTuple):
             if self.has_shared:
                 position[k, KAPPA] = position[0, KAPPA]
 
-    def propose(self, row: Array, step: float, rng: np.random.Generator) -> float:
+    def propose(self, row: Array, step: float, beta: float, rng: np.random.Generator) -> float:
         # A random subset moves: from one parameter to all of them.
-        surely, share = MEAN + int(self.last_own * rng.random()), rng.random()
+        surely, share = int(len(self.own) * rng.random()), rng.random()
         redraw = rng.random() < _REDRAW_SHARE
         log_ratio = 0.0
         row[STD] /= row[MEAN]
-        for parameter in range(MEAN, self.last_own + 1):
-            if parameter != surely and rng.random() > share:
+        for index, parameter in enumerate(self.own):
+            if index != surely and rng.random() > share:
                 continue
             if redraw:
                 row[parameter] = _from_prior(self.ranges, parameter, rng.random())
@@ -188,3 +191,6 @@ class MixtureKernel(NamedTuple):
         for k in range(len(position)):
             position[k, KAPPA] = kappa
         return log_ratio
+
+    def log_tilt(self, position: Array) -> float:
+        return 0.0

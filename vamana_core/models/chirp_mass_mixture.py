@@ -10,21 +10,21 @@ at 0, T a normal cut at ±0.99, and P(q) ∝ q^(−α) on [q_min, 1].
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
 
-from vamana_core.dataset import Coverage
 from vamana_core.distributions import (
     MAX_SPIN,
     cut_normal_pdf,
     cut_normal_quantile,
-    power_law_cdf,
     power_law_mean,
     power_law_pdf,
     power_law_quantile,
     spin_pdf,
 )
-from vamana_core.models.chirp_mass_kernel import KAPPA, Q_MIN, MixtureKernel, component_columns
+from vamana_core.likelihood.table import Tables
+from vamana_core.models.chirp_mass_kernel import KAPPA, MEAN, MixtureKernel, component_columns
 from vamana_core.models.mixture_prior import MixturePrior
+from vamana_core.models.protocol import Cost
+from vamana_core.models.ranges import Range
 from vamana_core.points import Array, Points
 from vamana_core.reference import Reference
 from vamana_core.sampling.proposals import guide_cdf
@@ -103,52 +103,48 @@ class ChirpMassMixture:
     reference: Reference
     r_eff: float = 0.0
 
+    kind = "chirp_mass_mixture"
+    has_components = True
+    predicts_rate = False
+    cost = Cost(300, 0.5)
+
     @property
     def n_components(self) -> int:
         return self.prior.n_components
 
     @property
-    def parameter_names(self) -> tuple[str, ...]:
-        return tuple(Components.__annotations__)
+    def ranges(self) -> dict[str, Range]:
+        return self.prior.ranges()
 
     @property
     def table_key(self) -> tuple[type, Reference]:
         return type(self), self.reference
 
-    def kernel(self) -> MixtureKernel:
+    def kernel(self, tables: Tables | None = None, pilot: Array | None = None) -> MixtureKernel:
         prior, reference = self.prior, self.reference
+        ranges = np.array([(0.0, 1.0), *self.ranges.values()])
+        free = ranges[:, 0] < ranges[:, 1]
+        has_shared = bool(prior.redshift_evolution == "shared" and free[KAPPA])
+        free[:MEAN], free[KAPPA] = False, free[KAPPA] and not has_shared
         low, high = prior.chirp_mass_mean
         per_log_mass = ((high / low) ** _GUIDE_CELLS) ** (1 - reference.chirp_mass_slope)
         spins = np.interp(_GUIDE_CELLS, (0, 1), prior.spin_mean)
         return MixtureKernel(
-            shape=(prior.n_components, len(self.parameter_names)),
-            has_shared=prior.redshift_evolution == "shared",
+            shape=(prior.n_components, len(ranges)),
+            has_shared=has_shared,
             threshold=float(self.r_eff),
             bin_edges=reference.bin_edges(),
-            last_own=KAPPA if prior.redshift_evolution == "per_component" else Q_MIN,
-            ranges=np.array([(0.0, 1.0), *prior.ranges()]),
+            own=np.flatnonzero(free),
+            ranges=ranges,
             mass_guide=guide_cdf(per_log_mass),
             spin_guide=guide_cdf(spin_pdf(spins, reference.spin_mean, reference.spin_std)),
         )
 
-    def supports(self, points: Points) -> Array:
-        return np.maximum(abs(points.spin_1z), abs(points.spin_2z)) <= MAX_SPIN
-
     def columns(self, points: Points) -> Array:
         return component_columns(points)
 
-    def typical_density(self, points: Points) -> Array:
-        reference, mass = self.reference, points.chirp_mass_source
-        within = np.clip(mass, reference.chirp_mass_low, reference.chirp_mass_high)
-        spins = (points.spin_1z - reference.spin_mean) ** 2 + (
-            points.spin_2z - reference.spin_mean
-        ) ** 2
-        return (
-            within**-reference.chirp_mass_slope
-            * np.minimum(mass / within, within / mass) ** 6
-            * points.mass_ratio ** np.clip(-reference.q_slope, 0, 2)
-            * (1 + spins / (0.04 + 2 * reference.spin_std**2)) ** -2
-        )
+    def parameters(self, positions: Array) -> dict[str, Array]:
+        return vars(Components.of(positions))
 
     def indicators(self, positions: Array) -> dict[str, Array]:
         mixture = Components.of(positions)
@@ -163,32 +159,12 @@ class ChirpMassMixture:
             indicators["rate growth"] = self.rate_growth(positions, 0.5)
         return indicators
 
-    def marginals(self, positions: Array) -> dict[str, tuple[Array, Array]]:
-        mixture = Components.of(positions)
-        low, high = self.prior.chirp_mass_mean
-        grids = {
-            "chirp_mass_source": (np.geomspace(low / 2, 2 * high, 300), mixture.chirp_mass_pdf),
-            "mass_ratio": (np.linspace(0.01, 1, 100), mixture.mass_ratio_pdf),
-            "aligned_spin": (np.linspace(-MAX_SPIN, MAX_SPIN, 100), mixture.spin_pdf),
-        }
-        return {
-            name: (grid, np.stack([mixture.average(pdf(value)) for value in grid], -1))
-            for name, (grid, pdf) in grids.items()
-        }
+    def rate(self, positions: Array) -> Array:
+        return np.ones(positions.shape[:-2])
 
     def rate_growth(self, positions: Array, redshift: float) -> Array:
         mixture = Components.of(positions)
         return mixture.average((1 + redshift) ** mixture.kappa)
 
-    def share_outside(self, positions: Array, coverage: Coverage) -> Array:
-        # Exact in chirp mass. In q, nodes of equal probability span the covered part.
-        mixture = Components.of(positions)
-        mean, std, slope = mixture.chirp_mass_mean, mixture.chirp_mass_std, mixture.q_slope
-        q_low = np.maximum(mixture.q_min, coverage.min_mass_ratio)
-        inside = np.zeros_like(mean)
-        for node, weight in zip(*np.polynomial.legendre.leggauss(8), strict=True):
-            mass_ratio = power_law_quantile((node + 1) / 2, slope, q_low, 1.0)
-            low, high = coverage.chirp_mass_limits(mass_ratio)
-            inside += weight / 2 * (ndtr((high - mean) / std) - ndtr((low - mean) / std))
-        covered_q = 1 - power_law_cdf(q_low, slope, mixture.q_min, 1.0)
-        return np.maximum(0, 1 - mixture.average(covered_q * inside / ndtr(mean / std)))
+    def tabulate(self, positions: Array) -> None:
+        return None

@@ -7,13 +7,13 @@ from typing import Literal
 
 from vamana_core.distributions import MAX_SPIN
 from vamana_core.errors import InputError
+from vamana_core.models.ranges import Range, resolve_ranges
 from vamana_core.reference import Reference
 
 __all__ = ["MixturePrior", "Preset", "RedshiftEvolution", "mixture_prior"]
 
 Preset = Literal["o1o2", "gwtc3", "auto"]
 RedshiftEvolution = Literal["none", "shared", "per_component"]
-Range = tuple[float, float]
 
 # Every range lies within these. Narrower widths are beyond the kernel's float32 columns.
 _LIMITS = {
@@ -41,9 +41,9 @@ class MixturePrior:
     q_min: Range
     kappa: Range
 
-    def ranges(self) -> list[Range]:
+    def ranges(self) -> dict[str, Range]:
         """The ranges in the order of a component's parameters."""
-        return [getattr(self, name) for name in _LIMITS]
+        return {name: getattr(self, name) for name in _LIMITS}
 
 
 def mixture_prior(
@@ -79,21 +79,9 @@ def mixture_prior(
         ranges["spin_mean"] = (-0.5, 0.5)
         ranges["kappa"] = (-1.0, 4.0)
     evolution = redshift_evolution or evolution
-    ranges |= {name: (float(low), float(high)) for name, (low, high) in overrides.items()}
-    for name, (low, high) in ranges.items():
-        if not low < high:
-            raise InputError(
-                f"the prior range of {name}, {low:g} to {high:g}, is empty. "
-                "Give [low, high] with low below high."
-            )
-        least, most = _LIMITS[name]
-        if low < least or high > most:
-            raise InputError(
-                f"the prior range of {name} is {low:g} to {high:g}. "
-                f"Keep it within {least:g} to {most:g}."
-            )
+    ranges = resolve_ranges(ranges, overrides, _LIMITS)
     if evolution == "none":
-        if "kappa" in overrides:
+        if any(overrides.get("kappa", ())):
             raise InputError(
                 'kappa has a prior range, but redshift_evolution is "none", which fixes it at 0. '
                 'Remove the range, or choose "shared" or "per_component".'

@@ -1,20 +1,23 @@
 """What the likelihood and the sampler ask of a population model.
 
 A model is a weighted sum of terms. Its *position* is an array with a row for each term: the
-weight, then the term's parameters. `Kernel` and `Term` are named tuples whose methods are
-compiled into the sampler.
+weight, then the term's parameters in coordinates of the model's choice. `Kernel` and `Term` are
+named tuples whose methods are compiled into the sampler.
 """
 
-from collections.abc import Hashable
-from typing import Protocol
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple, Protocol
 
 import numpy as np
+import xarray as xr
 
 from vamana_core.compiled import compiled_method
-from vamana_core.dataset import Coverage
+from vamana_core.likelihood.table import Table, Tables
+from vamana_core.models.ranges import Range
 from vamana_core.points import Array, Points
+from vamana_core.reference import Reference
 
-__all__ = ["WEIGHT", "Kernel", "Model", "Term"]
+__all__ = ["WEIGHT", "Cost", "Kernel", "Model", "Term"]
 
 WEIGHT = 0
 """The column of a position that holds the weights."""
@@ -61,56 +64,91 @@ class Kernel(Protocol):
     def bin_edges(self) -> Array:
         """The chirp-mass bins that define r_eff."""
 
-    def term(self, row: Array, max_log_redshift: float) -> Term:
-        """The term of this row, for points whose ln(1 + z) is at most ``max_log_redshift``."""
+    def term(self, row: Array, table: Table) -> Term:
+        """The term of this row, for the points of this table. It holds until the next call.
+
+        Only `lean` code may call this: the term's arrays are returned with no reference counted.
+        """
 
     def fill_bins(self, row: Array, bins: Array) -> None:
         """The term's probability in each bin."""
 
     def draw(self, position: Array, rng: np.random.Generator) -> None:
-        """Draw all but the weights from the prior, ignoring the threshold."""
+        """Draw all but the weights from the target at β = 0, ignoring the threshold."""
 
-    def propose(self, row: Array, step: float, rng: np.random.Generator) -> float:
-        """Move one term by a step in (0, 1]; return ln(prior ratio × Hastings ratio)."""
+    def propose(self, row: Array, step: float, beta: float, rng: np.random.Generator) -> float:
+        """Move one term by a step in (0, 1]; return ln of all of the acceptance ratio but L^β."""
 
     def propose_shared(self, position: Array, step: float, rng: np.random.Generator) -> float:
         """Likewise for the shared parameters."""
 
+    def log_tilt(self, position: Array) -> float:
+        """ln of the prior over the target at β = 0, which need not be the prior."""
+
+
+class Cost(NamedTuple):
+    """Rough nanoseconds to sum one term. They size the work; no clock is ever read."""
+
+    per_term: float
+    per_point: float
+
 
 class Model(Protocol):
-    """A population model with its prior."""
+    """A population model with its prior: a frozen dataclass, whose fields are its identity."""
 
     @property
-    def parameter_names(self) -> tuple[str, ...]:
-        """The columns of a position."""
+    def kind(self) -> str:
+        """What a study calls such models."""
+
+    @property
+    def has_components(self) -> bool:
+        """Whether it is a mixture. Otherwise it has one term, and a pilot run guides its kernel."""
+
+    @property
+    def n_components(self) -> int: ...
+
+    @property
+    def r_eff(self) -> float:
+        """The prior keeps positions whose r_eff exceeds this."""
+
+    @property
+    def reference(self) -> Reference: ...
+
+    @property
+    def ranges(self) -> Mapping[str, Range]:
+        """Those of its prior, by the names that a study gives them."""
+
+    @property
+    def predicts_rate(self) -> bool:
+        """Whether its terms are R·p(θ), with a `rate` R of its own."""
+
+    @property
+    def cost(self) -> Cost: ...
 
     @property
     def table_key(self) -> Hashable:
-        """Equal for models that share their `supports`, `columns` and `typical_density`."""
-
-    def kernel(self) -> Kernel:
-        """The part that is compiled."""
-
-    def supports(self, points: Points) -> Array:
-        """False for points where the density is zero at every position."""
+        """Equal for models that can share their tables."""
 
     def columns(self, points: Points) -> Array:
-        """What `Term.log2_shape` reads, over (column, point)."""
+        """What its terms read, over (column, point)."""
 
-    def typical_density(self, points: Points) -> Array:
-        """A broad guess at the population, up to a factor. It guides the thinning of points."""
+    def kernel(self, tables: Tables | None = None, pilot: Array | None = None) -> Kernel:
+        """The part that is compiled. ``pilot`` has positions drawn roughly from the posterior."""
+
+    def parameters(self, positions: Array) -> dict[str, Array]:
+        """By name, over the positions' leading axes and then any component."""
 
     def indicators(self, positions: Array) -> dict[str, Array]:
         """Quantities free of the terms' labels, by which convergence is judged."""
 
-    def marginals(self, positions: Array) -> dict[str, tuple[Array, Array]]:
-        """By coordinate of θ, a grid and each position's density on it at z = 0."""
+    def rate(self, positions: Array) -> Array:
+        """The factor by which its terms exceed a density: its rate at z = 0, or else 1."""
 
     def rate_growth(self, positions: Array, redshift: float) -> Array:
         """R(z)/R(0)."""
 
-    def share_outside(self, positions: Array, coverage: Coverage) -> Array:
-        """The share of the population at z = 0 that lies outside the injections' coverage."""
+    def tabulate(self, positions: Array) -> xr.Dataset | None:
+        """Over ``draw``, what summaries need beyond the `parameters`."""
 
 
 compiled_method(Term.log2_shape, fastmath=True)
@@ -120,3 +158,4 @@ compiled_method(Kernel.fill_bins)
 compiled_method(Kernel.draw)
 compiled_method(Kernel.propose)
 compiled_method(Kernel.propose_shared)
+compiled_method(Kernel.log_tilt)

@@ -30,11 +30,12 @@ def advance_chain(
     With no state the chain starts from a prior draw, which is annealed to the posterior. The seed
     is used only then.
     """
-    walker = Walker(target)
+    walker = Walker(target, survey["pilot"])
     if state is None:
-        rng = np.random.default_rng(seed)
+        # Unguided, so that chains can disagree if the pilot missed part of the posterior.
+        rng, unguided = np.random.default_rng(seed), Walker(target)
         betas = np.linspace(0, 1, min(_ANNEALING_STRIDES * walker.stride, max_updates)) ** 3
-        position = walker.walk(starting_point(walker, survey, rng), betas, rng).position
+        position = unguided.walk(starting_point(unguided, survey, rng), betas, rng).position
         segment, done, stride = 0, 0, walker.stride
     else:
         rng, position = restore_rng(state["rng"]), state["position"]
@@ -47,7 +48,10 @@ def advance_chain(
     updates = np.arange((done // stride + 1) * stride, end + 1, stride)
     walk = walker.walk(position, np.ones(end - done), rng, done=done, recorded=updates - done)
     draws = walk.draws | {"update": updates.astype(float)}
-    if target.dataset.injections is not None:
+    if target.dataset.injections is not None and target.model.predicts_rate:
+        draws["rate"] = target.model.rate(draws["position"])
+        draws["sensitive_volume"] = draws["sensitive_volume"] / draws["rate"]
+    elif target.dataset.injections is not None:
         # The rate's posterior given the rest, under the log-uniform prior that ln L integrates.
         expected_events = rng.standard_gamma(len(target.dataset.events), len(updates))
         draws["rate"] = expected_events / draws["sensitive_volume"]

@@ -12,6 +12,7 @@ from vamana_core.sampling.target import Record, Target
 __all__ = ["MAX_R_HAT", "indicators", "judge_chains", "stack"]
 
 MAX_R_HAT = 1.01
+_ROUNDING = 1e-12
 
 
 def stack(chains: Sequence[Draws], name: str) -> Array:
@@ -31,9 +32,11 @@ def indicators(target: Target, chains: Sequence[Draws]) -> dict[str, Array]:
 
 def judge_chains(target: Target, chains: Sequence[Draws]) -> Record:
     """The smallest bulk ESS and the largest rank-normalised R-hat among the indicators."""
-    values = np.array(list(indicators(target, chains).values()))
-    # A density that underflows to zero in every draw says nothing about mixing.
-    values = values[values.any(axis=(1, 2))]
+    values = np.array([0 * stack(chains, "update"), *indicators(target, chains).values()])
+    # What the prior fixes, or what underflows to zero in every draw, says nothing about mixing.
+    values = values[np.ptp(values, axis=(1, 2)) > _ROUNDING * abs(values).max(axis=(1, 2))]
+    if not len(values):
+        return {"ess": float(len(chains) * len(chains[0]["position"])), "r_hat": 1.0}
     if (np.ptp(values, axis=2) == 0).all(axis=0).any():  # a chain that never moved
         return {"ess": 0.0, "r_hat": float("inf")}
     return {

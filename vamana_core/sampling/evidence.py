@@ -2,6 +2,7 @@
 
 A replicate draws from the prior within the variance limit and raises β from 0 to 1. Its weight,
 the share of the prior that passes the limit times exp Σ Δβ·ln L, is an unbiased estimate of Z.
+A kernel with a guide starts from that instead, and its L is tilted by prior/guide to make up.
 Replicates are independent, because a separate pilot run fixes their schedule; so their scatter
 gives the standard error. Each of `N_STREAMS` resumable streams makes one replicate after another.
 """
@@ -23,6 +24,7 @@ _MIN_REPLICATES = 32
 _PLANNED_VARIANCE = 0.2  # of the replicates' logarithms
 _MAX_VARIANCE = 1.0  # beyond this, rare large weights make the scatter an unsafe guide
 _LENGTHENING = 4
+_GUIDED_PARTICLES = 16
 _BATCHES, _BATCH_STRIDES = 8, 4  # the pilot's work at each β
 
 
@@ -32,8 +34,11 @@ def plan_evidence(target: Target, survey: Record, seed: np.random.SeedSequence) 
     With s² the variance of ln L times its autocorrelation time, spacing β by 1/s gives replicates
     of T updates the least variance, (∫s dβ)²/T.
     """
-    walker, rng = Walker(target), np.random.default_rng(seed)
-    position = starting_point(walker, survey, rng)
+    walker, rng = Walker(target, survey["pilot"]), np.random.default_rng(seed)
+    ladder = {name: survey[name] for name in ("levels", "particles", "pilot")}
+    if survey["pilot"] is not None:  # most of a guide's draws pass the limit
+        ladder |= {"levels": survey["levels"][-1:], "particles": _GUIDED_PARTICLES}
+    position = starting_point(walker, ladder, rng)
     batch = _BATCH_STRIDES * walker.stride
     betas, spreads = [0.0], []
     while True:
@@ -47,13 +52,11 @@ def plan_evidence(target: Target, survey: Record, seed: np.random.SeedSequence) 
     # Harmonic means suit a spread that falls as 1/β.
     steps = np.diff(betas) * 2 / (1 / np.array(spreads[1:]) + 1 / np.array(spreads[:-1]))
     distance = np.concatenate([[0], np.cumsum(steps)])
-    return {
+    return ladder | {
         "stage": 0,
         "betas": np.array(betas),
         "progress": distance / distance[-1],
         "length": max(batch, math.ceil(distance[-1] ** 2 / _PLANNED_VARIANCE)),
-        "levels": survey["levels"],
-        "particles": survey["particles"],
     }
 
 
@@ -61,7 +64,7 @@ def advance_stream(
     target: Target, plan: Record, state: Record | None, seed: np.random.SeedSequence
 ) -> Record:
     """Run one segment of a stream. A replicate may span segments."""
-    walker, length = Walker(target), plan["length"]
+    walker, length = Walker(target, plan["pilot"]), plan["length"]
     if state is None:
         rng = np.random.default_rng(seed)
         state = {"segment": 0, "updates": 0, "replicates": [], "position": None, "log_weight": 0.0}

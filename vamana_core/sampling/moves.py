@@ -75,11 +75,17 @@ def _terms_of(block: int, n_terms: int) -> range:
 
 @lean
 def _propose(
-    kernel: Kernel, position: Array, block: int, step: float, spare: Array, rng: np.random.Generator
+    kernel: Kernel,
+    position: Array,
+    block: int,
+    step: float,
+    beta: float,
+    spare: Array,
+    rng: np.random.Generator,
 ) -> float:
     n_terms = len(position)
     if block < n_terms:
-        return kernel.propose(position[block], step, rng)
+        return kernel.propose(position[block], step, beta, rng)
     if block > n_terms:
         return kernel.propose_shared(position, step, rng)
     if rng.random() < 0.5:
@@ -122,19 +128,19 @@ def _screen(
         _copy(trial, candidate)
         step, log_ratio = work.min_step ** rng.random(), 0.0
         if round_ > 0:
-            log_ratio = _propose(kernel, candidate, block, step, work.spare_weights, rng)
+            log_ratio = _propose(kernel, candidate, block, step, beta, work.spare_weights, rng)
             if log_ratio == -math.inf:
                 continue
         for k in terms:
             slots[k] ^= 1
-            term = kernel.term(candidate[k], thinned.max_log_redshift)
+            term = kernel.term(candidate[k], thinned)
             sum_term(term, thinned, thinned_sums, k)
             _copy(thinned_sums.rough[k], sums[slots[k]])
-        if round_ > 0 and block < n_terms:
+        if round_ > 0 and block < n_terms > 1:
             volume_ratio = _volume_ratio(sums, slots[block], thinned.n_events)
             log_ratio += _follow_detections(candidate, block, volume_ratio, beta, step, rng)
         mix(candidate, slots, sums, totals)
-        proposed = log_likelihood_of(totals, thinned.log_scale, thinned.n_events)
+        proposed = log_likelihood_of(totals, thinned)
         if round_ == 0:
             start = current = proposed
         elif -rng.standard_exponential() < log_ratio + beta * (proposed - current):
@@ -169,14 +175,14 @@ def _update(
     if screened:
         log_ratio = _screen(kernel, work, block, beta, rng)
     else:
-        log_ratio = _propose(kernel, trial, block, step, work.spare_weights, rng)
+        log_ratio = _propose(kernel, trial, block, step, beta, work.spare_weights, rng)
     if log_ratio == -math.inf:
         return current
     for k in _terms_of(block, n_terms):
         slots[k] ^= 1
         work.binned[slots[k]] = False
-        sum_term(kernel.term(trial[k], table.max_log_redshift), table, sums, slots[k])
-    if not screened and block < n_terms:
+        sum_term(kernel.term(trial[k], table), table, sums, slots[k])
+    if not screened and block < n_terms > 1:
         volume_ratio = _volume_ratio(sums.rough, slots[block], table.n_events)
         log_ratio += _follow_detections(trial, block, volume_ratio, beta, step, rng)
 
@@ -213,6 +219,18 @@ def _measure(kernel: Kernel, work: Workspace, position: Array, statistics: Array
         statistics[len(STATISTICS) + event] = log_event - log_volume
 
 
+@lean
+def _start(kernel: Kernel, work: Workspace, position: Array) -> float:
+    """Sum every term; return ln L."""
+    for k in range(len(position)):
+        work.slots[k] = work.screen_slots[k] = 2 * k
+        work.binned[2 * k] = False
+        sum_term(kernel.term(position[k], work.table), work.table, work.sums, 2 * k)
+    return log_likelihood(
+        kernel, work.table, work.sums, position, work.slots, work.totals, work.spare, -math.inf
+    )
+
+
 @entry_point
 def run_updates(
     kernel: Kernel,
@@ -230,25 +248,20 @@ def run_updates(
     """Make one update of ``position`` for each β, continuing a chain that has made ``done``.
 
     An update moves the next term; after the last term it also moves the weights and the shared
-    parameters. ``trace[t]`` receives ln L after t updates. ``positions`` and ``statistics``
-    receive a row for each t in the ascending array ``recorded``.
+    parameters. ``trace[t]`` receives ln L, plus the kernel's tilt, after t updates. ``positions``
+    and ``statistics`` receive a row for each t in the ascending array ``recorded``.
     """
-    table, n_terms = work.table, len(position)
-    for k in range(n_terms):
-        work.slots[k] = work.screen_slots[k] = 2 * k
-        work.binned[2 * k] = False
-        sum_term(kernel.term(position[k], table.max_log_redshift), table, work.sums, 2 * k)
-    current = log_likelihood(
-        kernel, table, work.sums, position, work.slots, work.totals, work.spare, -math.inf
-    )
+    n_terms, current = len(position), _start(kernel, work, position)
     row = 0
     for t in range(len(betas) + 1):
         if t > 0:
             first = (done + t - 1) % n_terms
             last = first if first < n_terms - 1 else n_terms + kernel.has_shared
             for block in range(first, last + 1):
-                current = _update(kernel, work, position, current, block, betas[t - 1], limit, rng)
-        trace[t] = current
+                if block != n_terms or n_terms > 1:  # a lone weight is 1
+                    beta = betas[t - 1]
+                    current = _update(kernel, work, position, current, block, beta, limit, rng)
+        trace[t] = current + kernel.log_tilt(position)
         if row < len(recorded) and recorded[row] == t:
             _copy(position, positions[row])
             _measure(kernel, work, position, statistics[row])

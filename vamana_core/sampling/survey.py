@@ -12,6 +12,7 @@ from vamana_core.errors import InputError
 from vamana_core.models.protocol import Model
 from vamana_core.points import Array
 from vamana_core.sampling.constraint import draw_prior
+from vamana_core.sampling.pilot import run_pilot
 from vamana_core.sampling.target import Record, Target, Walker
 
 __all__ = ["check_constraint", "descend", "starting_point", "survey_prior"]
@@ -22,11 +23,14 @@ _SCOUTS = 200
 _LEVEL_SHARE = 0.1  # of the draws that pass each level but the last
 _MAX_LEVELS = 30
 _MIN_PARTICLES = 8
+_PILOT_WALKERS = 4
 _MIN_DESCENTS, _MIN_DESCENDED = 8, 256  # for the share that is reported
 
 
 def check_constraint(model: Model, seed: np.random.SeedSequence) -> None:
     """Refuse an r_eff threshold that almost no prior draw meets."""
+    if not model.r_eff:
+        return
     kernel = model.kernel()
     smooth, trials = draw_prior(kernel, _MIN_SMOOTH, np.random.default_rng(seed), _MAX_TRIALS)
     if len(smooth) < _MIN_SMOOTH:
@@ -40,7 +44,8 @@ def check_constraint(model: Model, seed: np.random.SeedSequence) -> None:
 def survey_prior(target: Target, seed: np.random.SeedSequence) -> Record:
     """The shares of the prior that pass, with their errors, and the levels for `descend`.
 
-    ``variance_share`` is among the draws that meet the r_eff threshold.
+    ``variance_share`` is among the draws that meet the r_eff threshold. A model without components
+    also gets a ``pilot``.
     """
     check_constraint(target.model, seed)
     walker, rng = Walker(target), np.random.default_rng(seed)
@@ -51,8 +56,13 @@ def survey_prior(target: Target, seed: np.random.SeedSequence) -> Record:
     particles = max(_MIN_PARTICLES, math.ceil(16 * sum(1 / passed - 1 for passed in passing)))
     ladder = {"levels": np.array(levels), "particles": particles}
     descents = max(_MIN_DESCENTS, _MIN_DESCENDED // particles)
-    shares = [descend(walker, ladder, rng)[1] for _ in range(descents)]
+    ends, shares = zip(*(descend(walker, ladder, rng) for _ in range(descents)), strict=True)
+    pilot = None
+    if not target.model.has_components:
+        starts = [end for end in ends if end is not None] or [starting_point(walker, ladder, rng)]
+        pilot = run_pilot(target, (starts * _PILOT_WALKERS)[:_PILOT_WALKERS], rng)
     return ladder | {
+        "pilot": pilot,
         "r_eff_share": share,
         "r_eff_share_error": math.sqrt(share * (1 - share) / trials),
         "variance_share": float(np.mean(shares)),
@@ -117,7 +127,7 @@ def _scout_levels(walker: Walker, rng: np.random.Generator) -> tuple[list[float]
     else:
         raise InputError(
             f"only {np.isfinite(variances).sum()} of {count} prior draws give every event a "
-            "likelihood above zero. Widen the ranges of chirp_mass_mean or q_min to reach them all."
+            "likelihood above zero. Widen the prior in mass or mass ratio to reach them all."
         )
     levels: list[float] = []
     passing = []

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from vamana_core.dataset import Dataset
-from vamana_core.likelihood.table import Table, pack
+from vamana_core.likelihood.table import Tables, pack
 from vamana_core.likelihood.term_sums import allocate_sums
 from vamana_core.likelihood.variance import RUN
 from vamana_core.models.protocol import Model
@@ -26,7 +26,7 @@ Record = dict[str, Any]
 
 _MAX_SCREEN_STEPS = 48
 _UNUSED_RNG = np.random.default_rng(0)
-_TABLES: WeakKeyDictionary[Dataset, dict[Hashable, tuple[Table, Table]]] = WeakKeyDictionary()
+_TABLES: WeakKeyDictionary[Dataset, dict[Hashable, Tables]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -43,31 +43,34 @@ class Walk:
     """The outcome of some updates."""
 
     position: Array
-    trace: Array  # ln L before the first update and after each
+    trace: Array  # ln L, plus the kernel's tilt, before the first update and after each
     draws: dict[str, Array]  # position, event_log_likelihood and the STATISTICS
 
 
 class Walker:
-    """Evaluates and moves positions. It holds scratch space, so a thread needs its own."""
+    """Evaluates and moves positions. It holds scratch space, so a thread needs its own.
 
-    def __init__(self, target: Target) -> None:
-        self.target = target
-        self.kernel = target.model.kernel()
-        tables = _TABLES.setdefault(target.dataset, {})
-        if target.model.table_key not in tables:
-            tables[target.model.table_key] = pack(target.dataset, target.model)
-        table, thinned = tables[target.model.table_key]
+    A ``pilot``, the positions that a survey keeps under that name, guides the kernel.
+    """
+
+    def __init__(self, target: Target, pilot: Array | None = None) -> None:
+        self.target, model = target, target.model
+        known = _TABLES.setdefault(target.dataset, {})
+        if (key := model.table_key) not in known:
+            known[key] = pack(target.dataset, model)
+        self.kernel = model.kernel(known[key], pilot)
+        table, thinned = known[key].full, known[key].thinned
         n_terms, n_groups = self.kernel.shape[0], len(table.log_scale)
 
-        # Costs in nanoseconds on a typical core. They size the work; no clock is ever read.
-        overhead = 300 + 30 * (n_groups - table.n_exact) + table.n_exact * (4 + n_terms) // 4
-        full, cheap = (overhead + len(t.chirp_mass) // 2 for t in (table, thinned))
-        screen_steps = min(_MAX_SCREEN_STEPS, full // cheap) if full > 3 * cheap else 0
+        per_term, per_point = model.cost
+        overhead = per_term + 30 * (n_groups - table.n_exact) + table.n_exact * (4 + n_terms) // 4
+        full, cheap = (overhead + len(t.chirp_mass) * per_point for t in (table, thinned))
+        screen_steps = min(_MAX_SCREEN_STEPS, int(full / cheap)) if full > 3 * cheap else 0
         self.update_seconds = (
             1e-9 * (full + screen_steps * cheap / 2) * (1 + self.kernel.has_shared)
         )
-        self.stride = n_terms * max(2, math.ceil(table.n_events / 16))
-        """Updates between draws. A chain's memory grows about in step with the events."""
+        self.stride = n_terms * max(2, math.ceil(table.n_events / 16) * model.has_components)
+        """Updates between draws. A mixture's memory grows about in step with the events."""
 
         self.work = Workspace(
             table=table,

@@ -6,12 +6,14 @@ import xarray as xr
 
 from vamana_core.models.chirp_mass_mixture import Components
 from vamana_core.summaries.mixture import MixtureDraws
-from vamana_core.summaries.population import Population
+from vamana_core.summaries.population import Population, Summed
+from vamana_core.summaries.tabulated import TabulatedChannel
 
 __all__ = ["population_of"]
 
 
-def population_of(posterior: xr.Dataset) -> Population:
-    """The population of a ``posterior`` group whose chains are joined along ``draw``."""
-    columns = (posterior[field.name].to_numpy() for field in fields(Components))
-    return MixtureDraws(Components(*columns))
+def population_of(draws: xr.Dataset) -> Population:
+    """The population of a fit's parameters, and any tables of its channels, over ``draw``."""
+    if "channels" in draws.attrs:
+        return Summed([TabulatedChannel(draws, name) for name in draws.attrs["channels"]])
+    return MixtureDraws(Components(*(draws[field.name].to_numpy() for field in fields(Components))))

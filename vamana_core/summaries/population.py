@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Protocol
 
 import numpy as np
@@ -15,6 +16,7 @@ __all__ = [
     "Pooled",
     "Population",
     "Ranges",
+    "Summed",
     "check_quantity",
     "check_ranges",
     "values_of",
@@ -61,6 +63,25 @@ class Pooled:
 
     def share(self, where: Ranges, redshift: float) -> Array:
         return np.concatenate([part.share(where, redshift) for part in self.parts])
+
+
+@dataclass(frozen=True)
+class Summed:
+    """The channels of one fit, added up."""
+
+    parts: Sequence[Population]
+
+    def __len__(self) -> int:
+        return len(self.parts[0])
+
+    def density(self, points: Points) -> Array:
+        return reduce(np.add, (part.density(points) for part in self.parts))
+
+    def marginal(self, quantity: str, grid: Array, where: Ranges, redshift: float) -> Array:
+        return reduce(np.add, (p.marginal(quantity, grid, where, redshift) for p in self.parts))
+
+    def share(self, where: Ranges, redshift: float) -> Array:
+        return reduce(np.add, (part.share(where, redshift) for part in self.parts))
 
 
 def values_of(points: Points, quantity: str) -> Array:

@@ -3,7 +3,6 @@
 import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -129,17 +128,15 @@ def _reference_lines(check: StudyCheck) -> list[str]:
 def _model_lines(check: StudyCheck) -> list[str]:
     lines = []
     for label, settings in check.study.models.items():
-        fits = [fit for fit in check.plan.fits if fit.label == label]
-        prior = asdict(fits[0].model.prior)
-        ranges = {name: ends for name, ends in prior.items() if isinstance(ends, tuple)}
+        model = next(fit.model for fit in check.plan.fits if fit.label == label)
+        ranges = [
+            [f"  {key}", f"{a:.3g}", *(("to", f"{b:.3g}") if a < b else ("", "fixed"))]
+            for key, (a, b) in model.ranges.items()
+        ]
         lines += [
-            f"Model {label}: {settings.kind}, preset {settings.priors.preset}, redshift evolution "
-            f"{prior['redshift_evolution']}; N = {', '.join(map(str, settings.n_components))}; "
-            f"r_eff = {', '.join(f'{r_eff:g}' for r_eff in settings.r_eff)}. "
-            f"Its prior at N = {prior['n_components']}:",
-            *aligned(
-                [[f"  {key}", f"{a:.3g}", "to", f"{b:.3g}"] for key, (a, b) in ranges.items()]
-            ),
+            f"Model {label}: {'; '.join([settings.kind, *settings.notes(model)])}. "
+            f"Its prior{f' at N = {model.n_components}' * model.has_components}:",
+            *aligned(ranges),
             "",
         ]
     return lines

@@ -35,6 +35,7 @@ _RATE_FACTOR, _SIGMAS = 1.5, 2.0
 # replicate's strides for each event, and the replicates' variance and least number.
 _STRIDES_PER_DRAW, _STRIDES_PER_EVENT = 4, 5
 _REPLICATE_VARIANCE, _MIN_REPLICATES = 0.25, 32
+_GUIDED_UPDATES = 500  # for each parameter, of the survey and again of the evidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +94,9 @@ def _cpu_seconds(fit: Fit) -> float:
         _STRIDES_PER_DRAW * settings.target_ess * walker.stride,
         settings.chains * settings.max_updates,
     )
-    if settings.evidence:
+    if not fit.model.has_components:
+        updates += _GUIDED_UPDATES * walker.kernel.shape[1] * (1 + settings.evidence)
+    elif settings.evidence:
         replicates = max(_MIN_REPLICATES, round(_REPLICATE_VARIANCE / settings.evidence_error**2))
         updates += replicates * _STRIDES_PER_EVENT * len(fit.dataset.events) * walker.stride
     return updates * walker.update_seconds

@@ -3,25 +3,22 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 from typing import Any
 
 import numpy as np
 
 from vamana_core.dataset import Dataset
-from vamana_core.models.chirp_mass_mixture import ChirpMassMixture
-from vamana_core.models.mixture_prior import mixture_prior
+from vamana_core.models.protocol import Model
 from vamana_core.reference import Reference
 from vamana_core.sampling.target import SAMPLER_VERSION, Target
 from vamana_workflow.configuration import SamplerSettings, Study
+from vamana_workflow.configuration.models import Context
+from vamana_workflow.fit_names import fit_name
 from vamana_workflow.identity import content_hash, derive_seed
 from vamana_workflow.jobs import Task, blaming
+from vamana_workflow.kernel_cache import cache_kernels
 
 __all__ = ["Fit", "dataset_hash", "list_fits"]
-
-
-def _entry(label: str, n_components: int) -> str:
-    return f"models.{label}, N = {n_components}"
 
 
 def dataset_hash(dataset: Dataset) -> str:
@@ -44,24 +41,37 @@ class Fit:
     label: str
     dataset: Dataset
     dataset_key: str
-    model: ChirpMassMixture
+    model: Model
     settings: SamplerSettings
     study_seed: int
 
     def __str__(self) -> str:
-        return f"{self.label} N={self.model.n_components} r_eff={self.model.r_eff:g}"
+        return fit_name(self.labels)
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        """The columns of the table that say which fit a row is."""
+        model = self.model
+        return {
+            "model": self.label,
+            "kind": model.kind,
+            "n_components": model.n_components,
+            "r_eff": model.r_eff,
+        }
 
     @cached_property
     def identity(self) -> str:
         """A hash of all that decides the draws. Labels, targets and budgets do not."""
-        model = type(self.model).__name__, self.model
+        model = self.model.kind, self.model
         limit = self.settings.max_variance
         return content_hash(self.dataset_key, model, limit, self.study_seed, SAMPLER_VERSION)
 
     @property
     def entry(self) -> str:
         """Where in the study file it comes from."""
-        return _entry(self.label, self.model.n_components)
+        return (
+            f"models.{self.label}" + f", N = {self.model.n_components}" * self.model.has_components
+        )
 
     @property
     def group(self) -> str:
@@ -85,21 +95,14 @@ class Fit:
 
 def list_fits(study: Study, dataset: Dataset, reference: Reference) -> list[Fit]:
     """A fit for each model of the study, each of its N and each of its r_eff."""
-    has_redshift = dataset.injections is not None
+    cache_kernels()
+    context = Context(reference, dataset.injections is not None, study.folder)
     if study.sampler.prior_only:
         dataset = Dataset(())  # whose likelihood is flat
     key = dataset_hash(dataset)
     fits = []
     for label, settings in study.models.items():
-        for n_components, r_eff in product(settings.n_components, settings.r_eff):
-            with blaming(_entry(label, n_components)):
-                prior = mixture_prior(
-                    settings.priors.preset,
-                    settings.priors.overrides(),
-                    n_components=n_components,
-                    reference=reference,
-                    redshift_evolution=settings.redshift_evolution if has_redshift else "none",
-                )
-            model = ChirpMassMixture(prior, reference, r_eff)
-            fits.append(Fit(label, dataset, key, model, study.sampler, study.seed))
+        with blaming(f"models.{label}"):
+            models = settings.build(context)
+        fits += [Fit(label, dataset, key, model, study.sampler, study.seed) for model in models]
     return fits

@@ -8,7 +8,7 @@ import numpy as np
 
 from vamana_core.cosmology import Cosmology
 
-__all__ = ["content_hash", "derive_seed"]
+__all__ = ["content_hash", "derive_seed", "describe"]
 
 
 def _encode(value: object) -> Iterator[bytes]:
@@ -42,6 +42,17 @@ def content_hash(*values: object) -> str:
     for part in _encode(values):
         digest.update(part)
     return digest.hexdigest()[:16]
+
+
+def describe(value: object) -> object:
+    """Dataclasses as plain values for JSON, with a hash in place of each array."""
+    if is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, Mapping):
+        return {key: describe(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [describe(item) for item in value]
+    return content_hash(value) if isinstance(value, np.ndarray) else value
 
 
 def derive_seed(*identity: object) -> np.random.SeedSequence:

@@ -32,19 +32,20 @@ from vamana_core.compiled import ENTRY_POINTS
 __all__ = ["cache_kernels", "load_kernels"]
 
 _ATTEMPTS = 3
+_SAMPLER = ("likelihood", "models", "sampling")  # packages whose kernels call each other's
 _cached: set[Any] = set()
 
 
 @cache
-def _folder(detection: bool = False) -> Path:
-    """The sampler's or the campaign's cache on this CPU; a temporary one if it is read-only."""
+def _folder(packages: tuple[str, ...]) -> Path:
+    """The cache of these packages' kernels on this CPU; a temporary one if it is read-only."""
     # numba looks only at the entry point's own file, and would miss an edit to what it calls.
     machine = (llvmlite.binding.get_host_cpu_name(), llvmlite.binding.get_host_cpu_features())
     key = hashlib.sha256(
         repr((machine[0], machine[1].flatten(), numba.__version__, sys.version)).encode()
     )
     core = Path(vamana_core.__file__).parent
-    for part in (".", "detection") if detection else (".", "likelihood", "models", "sampling"):
+    for part in (".", *packages):
         for source in sorted((core / part).glob("*.py")):
             key.update(source.read_bytes())
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("vamana-dask"))
@@ -60,7 +61,8 @@ def _folder(detection: bool = False) -> Path:
 
 
 def _use_cache(kernel: Any) -> Path:
-    folder = _folder(kernel.__module__.startswith("vamana_core.detection"))
+    package = kernel.__module__.split(".")[1]
+    folder = _folder(_SAMPLER if package in _SAMPLER else (package,))
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
         kernel.enable_caching()

@@ -31,9 +31,8 @@ from vamana_workflow.refits import (
     refit,
     study_of,
 )
-from vamana_workflow.results import Results, marks_of, open_results
+from vamana_workflow.results import Results, marks_of, open_results, stored_chains
 from vamana_workflow.store import Record
-from vamana_workflow.store.datasets import read_group
 
 __all__ = ["leave_one_out", "stored_influence"]
 
@@ -42,7 +41,7 @@ _MIN_ESS = 50
 
 
 def _curves(posterior: Posterior, chains: Chains) -> xr.Dataset:
-    draws = chains.spread(chains.posterior, min(_DRAWS, len(chains)))
+    draws = chains.draws(min(_DRAWS, len(chains)))
     rate = draws["rate"].to_numpy() if posterior.has_rate else None
     return monitored(population_of(draws), rate, posterior.reference)
 
@@ -50,7 +49,7 @@ def _curves(posterior: Posterior, chains: Chains) -> xr.Dataset:
 def _reweighted(posterior: Posterior, row: Record) -> xr.Dataset:
     ((chains, _),) = posterior.parts
     full, n_events = _curves(posterior, chains), len(posterior.dataset.events)
-    likelihood = chains.spread(chains.sample_stats, full.sizes["draw"])["event_log_likelihood"]
+    likelihood = chains.statistics(full.sizes["draw"])["event_log_likelihood"]
     efficiency = float(np.clip(row["ess"], 1, full.sizes["draw"])) / full.sizes["draw"]
     weights, quality = left_out_weights(likelihood.transpose("event", ...).to_numpy(), efficiency)
     without = full
@@ -151,7 +150,7 @@ def leave_one_out(
                 display.update(f"without {name}", "fitting")
                 derivation = Derivation(results.dataset, row["dataset"], Without(name))
                 group, new = yield from refit(study, derivation, posterior.reference, refits)
-                chains = Chains(group, lambda part: read_group(refits, f"{group}/{part}"))
+                chains = stored_chains(refits, group)
                 curves = _curves(posterior, chains)
                 count = curves.sizes["draw"]
                 # A shift is the difference of two independent means.

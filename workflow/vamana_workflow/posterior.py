@@ -16,6 +16,7 @@ from vamana_core.errors import InputError
 from vamana_core.points import Array
 from vamana_core.reference import Reference
 from vamana_core.summaries import marginals, reweighting
+from vamana_core.summaries.fit import spread
 from vamana_core.summaries.models import population_of
 from vamana_core.summaries.peaks import find_peaks
 from vamana_core.summaries.population import MASSES, Pooled, Population, Ranges
@@ -38,6 +39,7 @@ class Chains:
 
     group: str
     read: Callable[[str], xr.Dataset]
+    is_tabulated: bool = False
 
     @cached_property
     def posterior(self) -> xr.Dataset:
@@ -49,14 +51,21 @@ class Chains:
         """Its likelihoods and their accuracy over (chain, draw)."""
         return self.read("sample_stats")
 
-    def __len__(self) -> int:
-        return self.posterior.sizes["chain"] * self.posterior.sizes["draw"]
+    @cached_property
+    def _drawable(self) -> xr.Dataset:
+        return self.read("population") if self.is_tabulated else self.posterior
 
-    def spread(self, group: xr.Dataset, count: int) -> xr.Dataset:
-        """So many evenly spread draws of one of its groups, over ``draw`` alone."""
-        chosen = ((np.arange(count) + 0.5) * len(self) / count).astype(int)
-        chain, draw = (xr.Variable("kept", i) for i in np.divmod(chosen, group.sizes["draw"]))
-        return group.drop_vars(["chain", "draw"]).isel(chain=chain, draw=draw).rename(kept="draw")
+    def __len__(self) -> int:
+        """The number of draws whose population is known."""
+        return self._drawable.sizes.get("chain", 1) * self._drawable.sizes["draw"]
+
+    def draws(self, count: int) -> xr.Dataset:
+        """So many evenly spread draws, with all that `population_of` needs."""
+        return spread(self._drawable, count)
+
+    def statistics(self, count: int) -> xr.Dataset:
+        """The `sample_stats` of the same draws."""
+        return spread(self.sample_stats, count, among=len(self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,20 +92,26 @@ class Posterior:
 
     def parameters(self, draws: int = CURVE_DRAWS) -> list[xr.Dataset]:
         """At most so many draws of the parameters, shared out among the fits by their weights."""
+        return [
+            part[list(chains.posterior)].drop_attrs(deep=False).assign_attrs(chains.posterior.attrs)
+            for chains, part in self._shared_out(draws)
+        ]
+
+    def _shared_out(self, draws: int) -> list[tuple[Chains, xr.Dataset]]:
         shares = np.cumsum([0, *(weight for _, weight in self.parts)])
         wanted = np.diff(np.round(shares * draws))
         # A short chain lowers the total, so that no draw is repeated.
         scale = min(1, *(len(c) / n for (c, _), n in zip(self.parts, wanted, strict=True) if n))
         spans = pairwise(np.round(shares * round(draws * scale)).astype(int))
         return [
-            chains.spread(chains.posterior, end - start).assign_coords(draw=np.arange(start, end))
+            (chains, chains.draws(end - start).assign_coords(draw=np.arange(start, end)))
             for (chains, _), (start, end) in zip(self.parts, spans, strict=True)
             if end > start
         ]
 
     def draws(self, draws: int = CURVE_DRAWS) -> tuple[Population, Array | None]:
         """The same draws as a population, and each one's rate at z = 0."""
-        parts = self.parameters(draws)
+        parts = [part for _, part in self._shared_out(draws)]
         rate = np.concatenate([part["rate"] for part in parts]) if self.has_rate else None
         return Pooled([population_of(part) for part in parts]), rate
 
@@ -256,15 +271,14 @@ class Posterior:
     def _covered(self) -> dict[str, tuple[float, float]]:
         if (coverage := self.dataset.coverage) is None or self.is_prior:
             return {}
-        masses = coverage.chirp_mass, coverage.mass_1, coverage.mass_2
-        return dict(zip(MASSES, masses, strict=True), mass_ratio=(coverage.min_mass_ratio, 1.0))
+        return coverage.ranges()
 
     def _grid(self, quantity: str, where: Ranges | None = None, redshift: float = 0) -> Array:
         return marginals.default_grid(self._few, quantity, self.reference, where or {}, redshift)
 
     @cached_property
     def _few_parameters(self) -> list[xr.Dataset]:
-        parts = self.parameters()
+        parts = [part for _, part in self._shared_out(CURVE_DRAWS)]
         step = -(-sum(part.sizes["draw"] for part in parts) // _FEW_DRAWS)
         thinned = (part.isel(draw=part["draw"].to_numpy() % step == 0) for part in parts)
         return [part for part in thinned if part.sizes["draw"]]

@@ -10,7 +10,7 @@ from dask.utils import parse_bytes
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from vamana_cluster import Profile
-from vamana_core.errors import InputError
+from vamana_core.errors import InputError, suggestion
 from vamana_workflow.configuration.fields import (
     Integer,
     Names,
@@ -20,7 +20,6 @@ from vamana_workflow.configuration.fields import (
     resolve_path,
 )
 from vamana_workflow.configuration.loading import load_table
-from vamana_workflow.readers.files import suggestion
 
 __all__ = ["example_profile", "load_profile"]
 

@@ -20,12 +20,13 @@ from vamana_core.reference import Reference
 from vamana_core.sampling.target import Target, Walker
 from vamana_core.summaries.featureless import null_catalogue
 from vamana_workflow.configuration import SamplerSettings, Study
+from vamana_workflow.fit_names import fit_name
 from vamana_workflow.fits import Fit, list_fits
 from vamana_workflow.graph.fitting import run_fits, survey_fits
 from vamana_workflow.identity import content_hash
 from vamana_workflow.jobs import Job, Task, when_needed
 from vamana_workflow.progress import Progress
-from vamana_workflow.results import Results, fit_name
+from vamana_workflow.results import Results
 from vamana_workflow.stopping import is_converged
 from vamana_workflow.store import Record, Store, WritableStore, open_for_writing
 from vamana_workflow.store.datasets import read_group
@@ -141,14 +142,21 @@ def study_of(results: Results, row: Record, target_ess: int | None = None) -> St
             "without prior_only."
         )
     stored = results.study["study"]
-    model = stored["models"][row["model"]] | {k: [row[k]] for k in ("n_components", "r_eff")}
+    model = stored["models"][row["model"]] | {
+        key: [row[key]]
+        for key in ("n_components", "r_eff")
+        if key in stored["models"][row["model"]]
+    }
     sampler = SamplerSettings.model_validate(stored["sampler"] | {"evidence": False})
     if target_ess is not None:
         sampler = sampler.model_copy(update={"target_ess": target_ess})
     kinds: Any = Study.model_fields["models"].annotation
     models = TypeAdapter(kinds)
     return Study.model_construct(
-        seed=stored["seed"], models=models.validate_python({row["model"]: model}), sampler=sampler
+        path=None,
+        seed=stored["seed"],
+        models=models.validate_python({row["model"]: model}),
+        sampler=sampler,
     )
 
 

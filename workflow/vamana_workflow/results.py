@@ -15,6 +15,7 @@ from vamana_core.dataset import Dataset
 from vamana_core.errors import InputError
 from vamana_core.reference import Reference
 from vamana_workflow.comparison import compare
+from vamana_workflow.fit_names import fit_name
 from vamana_workflow.fits import dataset_hash
 from vamana_workflow.identity import content_hash
 from vamana_workflow.posterior import Chains, Posterior
@@ -23,15 +24,10 @@ from vamana_workflow.store.datasets import load_dataset, read_group
 from vamana_workflow.store.layout import load_description
 from vamana_workflow.table_formats import rows_of
 
-__all__ = ["AVERAGE", "Results", "fit_name", "marks_of", "open_results"]
+__all__ = ["AVERAGE", "Results", "marks_of", "open_results", "stored_chains"]
 
 AVERAGE = "average"
 _SETTING = re.compile(r"(?:^|[\s,]+)(n|r_eff)\s*=\s*(\d+\.?\d*|\.\d+)$", re.IGNORECASE)
-
-
-def fit_name(row: Record) -> str:
-    """What a row of the table is called."""
-    return f"{row['model']} N={row['n_components']} r_eff={row['r_eff']:g}"
 
 
 def marks_of(rows: Sequence[Record]) -> tuple[str, ...]:
@@ -163,10 +159,13 @@ class Results:
 
     @cached_property
     def _chains(self) -> dict[str, Chains]:
-        def reader(group: str) -> Chains:
-            return Chains(group, lambda part: read_group(self.store, f"{group}/{part}"))
+        return {row["group"]: stored_chains(self.store, row["group"]) for row in self.rows}
 
-        return {row["group"]: reader(row["group"]) for row in self.rows}
+
+def stored_chains(store: Store, group: str) -> Chains:
+    """A fit's groups, which are read when first needed."""
+    is_tabulated = (store.path / group / "population").exists()
+    return Chains(group, lambda part: read_group(store, f"{group}/{part}"), is_tabulated)
 
 
 def open_results(store: str | PathLike[str]) -> Results:

@@ -16,6 +16,7 @@ from vamana_core.summaries.featureless import featureless_population
 from vamana_core.summaries.peaks import false_alarm_probability
 from vamana_workflow.configuration import Study
 from vamana_workflow.executors import open_executor
+from vamana_workflow.fit_names import fit_name
 from vamana_workflow.graph.planning import reference_record
 from vamana_workflow.identity import content_hash
 from vamana_workflow.jobs import Job, run_job
@@ -35,9 +36,8 @@ from vamana_workflow.refits import (
     refit,
     study_of,
 )
-from vamana_workflow.results import Results, fit_name, marks_of, open_results
+from vamana_workflow.results import Results, marks_of, open_results, stored_chains
 from vamana_workflow.store import Record, WritableStore
-from vamana_workflow.store.datasets import read_group
 
 __all__ = [
     "largest_score",
@@ -53,7 +53,7 @@ _MAX_CATALOGUES = 100_000
 
 
 def _find_peaks(dataset: Dataset, reference: Reference, draws: xr.Dataset) -> Record:
-    chains = Chains("", {"posterior": draws}.__getitem__)
+    chains = Chains("", lambda _: draws)
     peaks = Posterior("", (), ((chains, 1.0),), reference, dataset).peaks()
     return {str(name): column.to_numpy() for name, column in peaks.items()}
 
@@ -80,9 +80,8 @@ def score_catalogue(study: Study, derivation: Derivation, store: WritableStore) 
             raise
         store.save_record(name, record := {"refused": str(error)})
         return record
-    chains = Chains(group, lambda part: read_group(store, f"{group}/{part}"))
-    draws = chains.spread(chains.posterior, min(CURVE_DRAWS, len(chains)))
-    draws = draws.expand_dims("chain").assign_coords(chain=[0], draw=range(draws.sizes["draw"]))
+    chains = stored_chains(store, group)
+    draws = chains.draws(min(CURVE_DRAWS, len(chains)))
     (peaks,) = yield [derivation.task(_find_peaks, Reference(**fitted), draws)]
     record = {"peaks": peaks} | {key: row[key] for key in ("converged", "variance_limited")}
     store.save_record(name, record)

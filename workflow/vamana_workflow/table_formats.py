@@ -12,6 +12,7 @@ from typing import Any
 import xarray as xr
 
 from vamana_workflow.comparison import comparable_sets, is_flagged
+from vamana_workflow.fit_names import has_components, has_r_eff
 
 __all__ = [
     "HEADER",
@@ -104,8 +105,8 @@ def _marks(row: Row) -> str:
 def cells_of(row: Row) -> list[str]:
     return [
         row["model"],
-        str(row["n_components"]),
-        f"{row['r_eff']:g}",
+        str(row["n_components"]) if has_components(row) else "-",
+        f"{row['r_eff']:g}" if has_r_eff(row) else "-",
         _with_error(row["log_evidence"], row["log_evidence_error"]),
         _with_error(row["log_bayes_factor"], row["log_bayes_factor_error"]),
         _rate(row),

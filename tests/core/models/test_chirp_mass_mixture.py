@@ -15,6 +15,7 @@ from vamana_core.errors import InputError
 from vamana_core.models.chirp_mass_mixture import Components
 from vamana_core.points import Points
 from vamana_core.sampling.constraint import draw_prior
+from vamana_core.summaries.mixture import MixtureDraws
 
 seeds = st.integers(0, 2**32)
 
@@ -64,7 +65,7 @@ def test_share_outside_coverage_agrees_with_draws():
         mass_ratio = power_law_quantile(rng.random(len(chirp_mass)), slope, q_min, 1.0)
         inside = coverage.contains(Points(chirp_mass, *[mass_ratio] * 5))
         outside += weight * (1 - inside.mean())
-    share = plain.mixture(2).share_outside(np.array(plain.C), coverage)
+    share = 1 - MixtureDraws(Components.of([plain.C])).share(coverage.ranges(), 0)[0]
     assert outside > 0.05
     assert share == pytest.approx(outside, abs=4 * np.sqrt(outside / count))
 
@@ -74,14 +75,15 @@ def test_presets():
     f = np.sqrt(15 / 20)
     spin, q_min, q_slope = (-0.7, 0.7), (0.1, 0.95), (-7, 2)
     np.testing.assert_allclose(
-        o1o2.ranges(), [(7, 40), (0.05, 0.15 * f), spin, (0.05, 0.25 * f), (-7, 1), q_min, (0, 0)]
+        [*o1o2.ranges().values()],
+        [(7, 40), (0.05, 0.15 * f), spin, (0.05, 0.25 * f), (-7, 1), q_min, (0, 0)],
     )
     np.testing.assert_allclose(
-        gwtc3.ranges(),
+        [*gwtc3.ranges().values()],
         [(5.2, 67), (0.02, 0.15), (-0.5, 0.5), (0.05, 0.5 * f), q_slope, q_min, (-1, 4)],
     )
     np.testing.assert_allclose(
-        auto.ranges(),
+        [*auto.ranges().values()],
         [(0.9 * 7.5, 1.05 * 38), (0.05, 0.15), spin, (0.05, 0.5 * f), q_slope, q_min, (-1, 6)],
     )
     evolutions = [prior.redshift_evolution for prior in (o1o2, gwtc3, auto)]
@@ -91,7 +93,7 @@ def test_presets():
 @pytest.mark.parametrize(
     ("override", "message"),
     [
-        ({"q_slope": (2, 2)}, "q_slope, 2 to 2, is empty"),
+        ({"q_slope": (2, 1)}, "q_slope, 2 to 1, is empty"),
         ({"spin_mean": (0, np.nan)}, "spin_mean.*is empty"),
         ({"q_min": (0.1, 1.5)}, "q_min is 0.1 to 1.5"),
         ({"kappa": (0, 3)}, "redshift_evolution"),

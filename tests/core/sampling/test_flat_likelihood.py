@@ -29,7 +29,9 @@ def prior_p_values(walker, beta=1.0, n_draws=3000, thin=300):
     first[2] /= first[1]
     prior = walker.target.model.prior
     laws = [stats.beta(1, prior.n_components - 1), stats.loguniform(*prior.chirp_mass_mean)]
-    laws += [stats.uniform(low, high - low) for low, high in prior.ranges()[1:] if low < high]
+    laws += [
+        stats.uniform(low, high - low) for low, high in [*prior.ranges().values()][1:] if low < high
+    ]
     return {
         name: stats.kstest(values, law.cdf).pvalue
         for name, values, law in zip(NAMES, first, laws, strict=False)

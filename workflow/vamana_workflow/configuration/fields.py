@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from vamana_workflow.readers.files import suggestion
+from vamana_core.errors import suggestion
 
 __all__ = [
     "Integer",
@@ -23,6 +23,7 @@ __all__ = [
     "OneOrMore",
     "Paths",
     "Positive",
+    "Prior",
     "Range",
     "Sweep",
     "Table",
@@ -46,6 +47,14 @@ def listed(value: Any) -> Any:
 def _pair(value: Any) -> Any:
     if len(listed(value)) != 2:
         raise ValueError(f"is {value!r}. Give a range, as [low, high].")
+    return value
+
+
+def _pair_or_number(value: Any) -> Any:
+    if isinstance(value, int | float):
+        return value, value
+    if len(listed(value)) != 2:
+        raise ValueError(f"is {value!r}. Give a range, as [low, high], or one number to fix it.")
     return value
 
 
@@ -77,6 +86,7 @@ Integer = Annotated[int, BeforeValidator(not_boolean)]
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(not_boolean)]
 Positive = Annotated[Number, Field(gt=0)]
 Range = Annotated[tuple[Number, Number], BeforeValidator(_pair)]
+Prior = Annotated[tuple[Number, Number], BeforeValidator(_pair_or_number)]
 Paths = OneOrMore[Annotated[Path, BeforeValidator(resolve_path)]]
 Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
@@ -94,13 +104,19 @@ class Table(BaseModel):
         keys = [key for key in cls.model_fields if key != "path"]
         for key in table if isinstance(table, dict) else ():
             if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}. {_home_of(key) or suggestion(key, keys)}")
+                raise ValueError(
+                    f"unknown key {key!r}. {_home_of(key, cls) or suggestion(key, keys)}"
+                )
         return table
 
 
-def _home_of(key: str) -> str | None:
+def _home_of(key: str, here: type[Table]) -> str | None:
     """Where a misplaced key belongs: TOML files a key under the last header above it."""
     if key in ("path", "prior", "priors"):  # a slip for a neighbour, more likely than misplaced
         return None
-    homes = [t.home for t in Table.__subclasses__() if t.home and key in t.model_fields]
+    tables = Table.__subclasses__()
+    tables += [kind for table in tables for kind in table.__subclasses__()]
+    homes = dict.fromkeys(t.home for t in tables if t.home and key in t.model_fields)
+    if here.home in homes:
+        return "This kind of model has none."
     return f"It belongs {' or '.join(homes)}." if homes else None

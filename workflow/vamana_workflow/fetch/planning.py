@@ -7,13 +7,12 @@ from functools import cache
 
 from rich.filesize import decimal
 
-from vamana_core.errors import InputError
+from vamana_core.errors import InputError, suggestion
 from vamana_workflow.fetch.catalogs import Catalog
 from vamana_workflow.fetch.folder import Folder
 from vamana_workflow.fetch.paper import paper_files
 from vamana_workflow.fetch.transfer import FetchError, Remote, Services
 from vamana_workflow.fetch.zenodo import record_files
-from vamana_workflow.readers.files import suggestion
 
 __all__ = ["FetchPlan", "Item", "make_plan"]
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import xarray as xr
 
@@ -15,6 +15,7 @@ from vamana_workflow.graph.chains import run_chains
 from vamana_workflow.graph.checkpoints import Workspace, remembered
 from vamana_workflow.graph.evidence import run_evidence
 from vamana_workflow.graph.planning import check_constraints
+from vamana_workflow.identity import describe
 from vamana_workflow.jobs import Job, blaming, when_needed
 from vamana_workflow.progress import Progress
 from vamana_workflow.stopping import describe_row, is_converged, is_finished
@@ -168,9 +169,7 @@ def _run_fit(
 
     sampler = fit.settings.model_dump()
     row = {
-        "model": fit.label,
-        "n_components": fit.model.n_components,
-        "r_eff": fit.model.r_eff,
+        **fit.labels,
         "dataset": fit.dataset_key,
         "max_variance": fit.settings.max_variance,
         "seed": fit.study_seed,
@@ -187,7 +186,7 @@ def _run_fit(
             fit.group,
             groups,
             replicates=evidence["replicates"] if evidence else None,
-            description={"row": row, "sampler": sampler, "model": asdict(fit.model)},
+            description={"row": row, "sampler": sampler, "model": describe(fit.model)},
             checkpoint=checkpoint,
         )
         workspace.clear(checkpoint)

@@ -4,11 +4,11 @@ import warnings
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from vamana_core.errors import InputError
+from vamana_core.errors import InputError, suggestion
 from vamana_workflow.configuration import Study
 from vamana_workflow.readers.event_names import NAME, event_key
 from vamana_workflow.readers.far_table import read_far_table
-from vamana_workflow.readers.files import naming, suggestion
+from vamana_workflow.readers.files import naming
 from vamana_workflow.readers.injections.found import LVK_FAR
 
 __all__ = ["Choice", "choose_events", "listed_keys"]

@@ -6,30 +6,26 @@ import gzip
 import hashlib
 import os
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
 from vamana_core.errors import InputError
 
-__all__ = ["file_hash", "matching", "naming", "read_text", "require_file", "suggestion"]
+__all__ = [
+    "file_hash",
+    "matching",
+    "naming",
+    "read_text",
+    "require_file",
+]
 
 _LFS_MAGIC = b"version https://git-lfs."
-_MAX_LISTED = 12
 _NOT_TEXT = (
     "is not UTF-8 text. Check that it is the right file; save it as UTF-8, and if it is gzipped, "
     "end its name in .gz."
 )
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest of the known names, or else lists them."""
-    names = {other.casefold(): other for other in known}
-    if nearest := difflib.get_close_matches(name.casefold(), names, n=1):
-        return f"Did you mean {names[nearest[0]]!r}?"
-    more = ", ..." if len(names) > _MAX_LISTED else ""
-    return f"Use one of {', '.join(islice(names.values(), _MAX_LISTED))}{more}."
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import Literal
 
 import xarray as xr
 
-from vamana_workflow.results import fit_name
+from vamana_workflow.fit_names import fit_name
 from vamana_workflow.store import Record
 
 __all__ = ["Finding", "Verdict", "judge"]

@@ -1,0 +1,48 @@
+"""Powers and logarithms of two in float32, in operations that vectorise. Arguments are finite."""
+
+import math
+
+import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
+
+from vamana_core.compiled import vectorised
+
+__all__ = ["FLOOR", "LOG2_E", "LOG2_ZERO", "exp2", "exp2_of_fraction", "log2"]
+
+LOG2_E = 1 / math.log(2)
+LOG2_ZERO = np.float32(-1e6)
+"""Stands for the logarithm of zero, since vectorised loops take no infinities."""
+FLOOR = np.float32(-60)
+"""Smaller powers of two count as zero, so that their squares stay normal numbers."""
+
+_C0, _C1, _C2, _C3, _C4, _C5 = (
+    Chebyshev.interpolate(np.exp2, 5, domain=[0, 1]).convert(kind=Polynomial).coef.astype("f4")
+)
+_A1, _A3, _A5, _A7 = np.float32(2 * LOG2_E) / np.arange(1, 8, 2, dtype=np.float32)
+_ROOT_HALF_BITS = int(np.float32(0.5**0.5).view(np.int32))
+_ONE = np.float32(1)
+
+
+@vectorised
+def exp2_of_fraction(f: np.float32) -> np.float32:
+    """2^f on [0, 1], to a relative 3e-7."""
+    return _C0 + f * (_C1 + f * (_C2 + f * (_C3 + f * (_C4 + f * _C5))))
+
+
+@vectorised
+def exp2(x: np.float32) -> np.float32:
+    """2^x for x below 127, or zero below the `FLOOR`."""
+    whole = np.floor(x)
+    power = np.int32((np.int32(max(whole, FLOOR)) + 127) << 23).view(np.float32)
+    return exp2_of_fraction(x - whole) * power if x > FLOOR else np.float32(0)
+
+
+@vectorised
+def log2(x: np.float32) -> np.float32:
+    """log2 x for x > 0, to 2e-7 and rounding."""
+    bits = np.float32(x).view(np.int32)
+    whole = np.int32(np.int32(bits - _ROOT_HALF_BITS) >> 23)
+    mantissa = np.int32(bits - (whole << 23)).view(np.float32)  # between √½ and √2
+    t = (mantissa - _ONE) / (mantissa + _ONE)
+    square = t * t
+    return np.float32(whole) + t * (_A1 + square * (_A3 + square * (_A5 + square * _A7)))

@@ -1,0 +1,205 @@
+"""The compiled part of a model of one term, whose density is worked out by a call to Python.
+
+A position's one row holds the weight, then each free parameter as a *latent* number: its prior's
+quantile, expressed as a standard normal. Proposals and the evidence lean on a *guide* g, a Student
+t that resembles the posterior. At β the target is g^(1 − β)·(prior·L)^β. Until a guide is learnt,
+g is the prior.
+"""
+
+import math
+import weakref
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from vamana_core.compiled import calling_python, lean
+from vamana_core.likelihood.table import Table
+from vamana_core.points import Array
+
+__all__ = ["Density", "ParametricKernel", "parametric_kernel"]
+
+Density = Callable[[Array, bool, Array], None]
+"""Given latent numbers, sets log2 p(θ) at the points of the thinned table or of the full one."""
+
+_FREEDOM = 6.0  # of the guide, whose tails must reach wherever the posterior does
+_LOCAL_SHARE = 0.25  # of the proposals, which move a few parameters whatever the guide's shape
+_CALLS: dict[int, Callable[[bool], float]] = {}
+
+
+def _call(handle: int, thinned: bool) -> float:
+    return _CALLS[handle](thinned)
+
+
+@calling_python
+def _evaluate(handle: int, thinned: bool) -> float:
+    with numba.objmode(top="float64"):
+        top = _call(handle, thinned)
+    return top  # noqa: RET504, as numba takes no return within the block
+
+
+class Evaluated(NamedTuple):
+    """A density that is known at each point, as a `vamana_core.models.protocol.Term`."""
+
+    peak: float
+    window_low: float
+    window_high: float
+    log2_density: Array
+    top: np.float32
+
+    def log2_shape(self, columns: Array, i: int) -> np.float32:
+        return self.log2_density[i] - self.top
+
+    def envelope(self, chirp_mass: float) -> float:
+        return 1.0
+
+
+@lean
+def _whiten(kernel: "ParametricKernel", row: Array) -> float:
+    """Leave the row in the guide's own axes in ``white``; return its squared length."""
+    total = 0.0
+    for i in range(len(kernel.white)):
+        value = row[i + 1] - kernel.centre[i]
+        for j in range(i):
+            value -= kernel.root[i, j] * kernel.white[j]
+        kernel.white[i] = value / kernel.root[i, i]
+        total += kernel.white[i] ** 2
+    return total
+
+
+@lean
+def _colour(kernel: "ParametricKernel", row: Array) -> None:
+    for i in range(len(kernel.white)):
+        row[i + 1] = kernel.centre[i]
+        for j in range(i + 1):
+            row[i + 1] += kernel.root[i, j] * kernel.white[j]
+
+
+@lean
+def _log_densities(kernel: "ParametricKernel", row: Array) -> tuple[float, float]:
+    """ln of the prior and of the guide, both less the prior's constant."""
+    prior = 0.0
+    for i in range(1, len(row)):
+        prior -= row[i] ** 2 / 2
+    if not kernel.is_guided:
+        return prior, prior
+    power = (_FREEDOM + len(kernel.white)) / 2
+    return prior, kernel.log_height - power * math.log1p(_whiten(kernel, row) / _FREEDOM)
+
+
+@lean
+def _shrink_towards_guide(
+    kernel: "ParametricKernel", row: Array, step: float, rng: np.random.Generator
+) -> None:
+    """A Crank-Nicolson step, which is reversible under the guide and at step 1 a draw from it."""
+    length, scale = _whiten(kernel, row), 1.0
+    if kernel.is_guided:  # a t is a normal of random scale, here drawn given the row
+        shape = (_FREEDOM + len(kernel.white)) / 2
+        scale = math.sqrt((_FREEDOM + length) / (2 * rng.standard_gamma(shape)))
+    kept = math.sqrt(1 - step**2)
+    for i in range(len(kernel.white)):
+        kernel.white[i] = kept * kernel.white[i] + step * scale * rng.standard_normal()
+    _colour(kernel, row)
+
+
+class ParametricKernel(NamedTuple):
+    """The model, as a `vamana_core.models.protocol.Kernel`."""
+
+    shape: tuple[int, int]
+    has_shared: bool
+    threshold: float
+    bin_edges: Array
+    is_guided: bool
+    centre: Array
+    root: Array  # the lower Cholesky factor of the guide's scale matrix
+    log_height: float
+    white: Array
+    handle: Array  # the key of its call, which lives as long as this array
+    latent: Array  # (full or thinned table, parameter): where the density was last evaluated
+    tops: Array  # and its largest log2 there
+    full: Array
+    thinned: Array
+
+    def term(self, row: Array, table: Table) -> Evaluated:
+        which = int(table.is_thinned)
+        known = not math.isnan(self.tops[which])
+        for i in range(len(self.white)):
+            known &= self.latent[which, i] == row[i + 1]
+            self.latent[which, i] = row[i + 1]
+        if not known:
+            self.tops[which] = math.nan  # in case the call raises
+            self.tops[which] = _evaluate(self.handle[0], table.is_thinned)
+        top = self.tops[which]
+        values = self.thinned if table.is_thinned else self.full
+        return Evaluated(2.0**top, 0.0, math.inf, values, np.float32(top))
+
+    def fill_bins(self, row: Array, bins: Array) -> None:
+        bins[0] = math.nan  # there is no r_eff
+
+    def draw(self, position: Array, rng: np.random.Generator) -> None:
+        scale = math.sqrt(_FREEDOM / 2 / rng.standard_gamma(_FREEDOM / 2)) if self.is_guided else 1
+        for i in range(len(self.white)):
+            self.white[i] = scale * rng.standard_normal()
+        _colour(self, position[0])
+
+    def propose(self, row: Array, step: float, beta: float, rng: np.random.Generator) -> float:
+        prior, guide = _log_densities(self, row)
+        if self.is_guided and rng.random() > _LOCAL_SHARE:
+            _shrink_towards_guide(self, row, math.sqrt(step), rng)
+            new_prior, new_guide = _log_densities(self, row)
+            return beta * (new_prior - new_guide - prior + guide)
+        # The same step under the prior, for a random few.
+        surely, share = 1 + int(len(self.white) * rng.random()), rng.random() ** 2
+        step = min(1.0, 1.5 * step**2)
+        for i in range(1, len(row)):
+            if i == surely or rng.random() < share:
+                row[i] = math.sqrt(1 - step**2) * row[i] + step * rng.standard_normal()
+        new_prior, new_guide = _log_densities(self, row)
+        return (beta - 1) * (new_prior - new_guide - prior + guide)
+
+    def propose_shared(self, position: Array, step: float, rng: np.random.Generator) -> float:
+        return -math.inf
+
+    def log_tilt(self, position: Array) -> float:
+        prior, guide = _log_densities(self, position[0])
+        return prior - guide
+
+
+def parametric_kernel(
+    density: Density, n_free: int, sizes: tuple[int, int], draws: Array | None
+) -> ParametricKernel:
+    """A kernel for a full and a thinned table of these sizes, guided by any latent ``draws``."""
+    centre, root = np.zeros(n_free), np.eye(n_free)
+    if draws is not None and n_free:
+        centre, scatter = draws.mean(0), np.atleast_2d(np.cov(draws.T))
+        shrinkage = n_free / (n_free + len(draws))  # few draws exaggerate the correlations
+        scatter = (1 - shrinkage) * scatter + np.diag(shrinkage * scatter.diagonal() + 1e-10)
+        root = np.linalg.cholesky(0.9 * scatter)
+    log_height = math.lgamma((_FREEDOM + n_free) / 2) - math.lgamma(_FREEDOM / 2)
+    log_height -= n_free / 2 * math.log(_FREEDOM / 2) + np.log(root.diagonal()).sum()
+    latent, outs = np.zeros((2, n_free)), [np.empty(size, np.float32) for size in sizes]
+
+    def call(thinned: bool) -> float:
+        density(latent[int(thinned)], thinned, outs[thinned])
+        return max(float(outs[thinned].max(initial=-np.inf)), -1000.0)
+
+    handle = np.array([id(call)])
+    _CALLS[id(call)] = call
+    weakref.finalize(handle, _CALLS.pop, id(call))
+    return ParametricKernel(
+        shape=(1, 1 + n_free),
+        has_shared=False,
+        threshold=0.0,
+        bin_edges=np.zeros(2),
+        is_guided=draws is not None,
+        centre=centre,
+        root=np.ascontiguousarray(root),
+        log_height=float(log_height),
+        white=np.empty(n_free),
+        handle=handle,
+        latent=latent,
+        tops=np.full(2, np.nan),
+        full=outs[0],
+        thinned=outs[1],
+    )

@@ -1,0 +1,34 @@
+"""A short run whose draws teach a parametric model's kernel the posterior's rough shape."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from vamana_core.points import Array
+from vamana_core.sampling.target import Target, Walker
+
+__all__ = ["run_pilot"]
+
+_ANNEALING = 12  # updates of each walker, for each parameter
+_ROUNDS = (12, 12, 16, 30)  # updates of all walkers together, for each parameter
+_LAGGING = 3.0  # how far a walker's ln L may lie below the best one's, per √parameter
+
+
+def run_pilot(target: Target, starts: Sequence[Array], rng: np.random.Generator) -> Array:
+    """Positions near the posterior, from prior draws. They affect speed and never the result."""
+    walker = Walker(target)
+    size = walker.kernel.shape[1]
+    betas = np.linspace(0, 1, _ANNEALING * size) ** 3
+    positions = [walker.walk(start, betas, rng).position for start in starts]
+    for updates in _ROUNDS:
+        length = -(-updates * size // len(starts))
+        recorded = np.arange(1, length + 1)
+        walks = [walker.walk(at, np.ones(length), rng, recorded=recorded) for at in positions]
+        levels = np.array([walk.draws["log_likelihood_total"].mean() for walk in walks])
+        kept = np.flatnonzero(levels >= levels.max() - _LAGGING * np.sqrt(size))
+        pilot = np.concatenate([walks[index].draws["position"] for index in kept])
+        positions = [
+            walks[i if i in kept else rng.choice(kept)].position for i in range(len(walks))
+        ]
+        walker = Walker(target, pilot)
+    return pilot

@@ -1,0 +1,31 @@
+"""The study's ``[models]`` tables: a module for each kind, which builds its models."""
+
+from importlib import import_module
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, SerializeAsAny, ValidationInfo
+
+from vamana_workflow.configuration.fields import choice
+from vamana_workflow.configuration.models.base import Context, ModelSettings
+
+__all__ = ["AnyModel", "Context", "ModelSettings"]
+
+# Each has a module of its name, with a class `Settings`.
+_Kind = Literal["chirp_mass_mixture", "power_law_peak"]
+
+
+def _of_its_kind(table: Any, info: ValidationInfo) -> Any:
+    if not isinstance(table, dict):
+        return table
+    kind = table.get("kind", "chirp_mass_mixture")
+    module = "own"
+    if ":" not in str(kind):
+        try:
+            kind = module = choice(_Kind).func(kind)  # type: ignore[call-arg]
+        except ValueError as error:
+            raise ValueError(f'kind {error} A class of your own is "module:Class".') from None
+    settings = import_module(f"{__name__}.{module}").Settings
+    return settings.model_validate(table | {"kind": kind}, context=info.context)
+
+
+AnyModel = Annotated[SerializeAsAny[ModelSettings], BeforeValidator(_of_its_kind)]
