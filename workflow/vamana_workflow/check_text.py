@@ -87,9 +87,18 @@ def _selection_lines(check: StudyCheck) -> list[str]:
         return ["Selection: none. Every merger counts as detected, and there is no rate."]
     low, high = dataset.coverage.chirp_mass
     origin = "files" if check.study.selection.campaign is None else "the study's own campaign"
+    source, epochs = f"found injections from {origin}", []
+    if formula := check.study.selection.semi_analytic:
+        source = "weighted points of the semi-analytic detection probability"
+        epochs = [
+            "One detector with an SNR above {:g}, for non-spinning IMRPhenomD from {:g} to {:g} "
+            "Hz:".format(formula.snr_threshold, *formula.frequency_range),
+            *(f"  {epoch.days:g} days of {epoch.noise[0]}" for epoch in formula.epochs),
+        ]
     return [
-        f"Selection: {len(dataset.injections):,} found injections from {origin}, covering chirp "
+        f"Selection: {len(dataset.injections):,} {source}, covering chirp "
         f"mass {low:.3g} to {high:.3g} and q above {dataset.coverage.min_mass_ratio:.2g}.",
+        *epochs,
         f"Events: {len(dataset.events):,} observed; {check.expected.value:,.1f} ± "
         f"{check.expected.error:.1f} expected from these injections for the population published "
         "with GWTC-3, whose rate is known to a factor of 1.5.",

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     PlainSerializer,
@@ -22,7 +23,7 @@ from vamana_workflow.configuration.fields import (
     resolve_path,
 )
 
-__all__ = ["MAX_FOUND", "CampaignSettings", "EpochSettings"]
+__all__ = ["MAX_FOUND", "Band", "CampaignSettings", "EpochSettings", "Noise"]
 
 MAX_FOUND = 20_000_000
 _DEFAULT_FOUND = 200_000
@@ -35,7 +36,14 @@ def _resolve_noise(value: Any, info: ValidationInfo) -> Path | str:
     return word if word.isidentifier() and not os.path.lexists(path) else path
 
 
-_Noise = Annotated[Any, BeforeValidator(_resolve_noise), PlainSerializer(str, when_used="json")]
+def _ordered(band: tuple[float, float]) -> tuple[float, float]:
+    if not 0 < band[0] < band[1]:  # noise files are judged in it, before there is a campaign
+        raise ValueError(f"is {list(band)}. Give [low, high] in Hz, with 0 < low < high.")
+    return band
+
+
+Noise = Annotated[Any, BeforeValidator(_resolve_noise), PlainSerializer(str, when_used="json")]
+Band = Annotated[Range, AfterValidator(_ordered)]
 
 
 class EpochSettings(Table):
@@ -44,8 +52,8 @@ class EpochSettings(Table):
     home = "under [[selection.campaign.epochs]]"
 
     days: Annotated[Positive, Field(le=100_000)]
-    asd: dict[str, _Noise] = {}
-    psd: dict[str, _Noise] = {}
+    asd: dict[str, Noise] = {}
+    psd: dict[str, Noise] = {}
 
     @model_validator(mode="after")
     def _each_detector_once(self) -> Self:
@@ -67,7 +75,7 @@ class CampaignSettings(Table):
     found: Annotated[Integer, Field(ge=1, le=MAX_FOUND)] | None = None
     target_variance: Positive | None = None
     waveform: str = "IMRPhenomXAS"
-    frequency_range: Range = (20.0, 1024.0)
+    frequency_range: Band = (20.0, 1024.0)
     chirp_mass_range: Range | None = None
     min_mass_ratio: Annotated[Positive, Field(lt=1)] | None = None
     max_redshift: Positive | None = None
@@ -87,10 +95,3 @@ class CampaignSettings(Table):
         name = next((known for known in WAVEFORMS if known.lower() == name.lower()), name)
         check_waveform(name)
         return name
-
-    @field_validator("frequency_range")
-    @classmethod
-    def _band(cls, band: tuple[float, float]) -> tuple[float, float]:
-        if not 0 < band[0] < band[1]:  # noise files are judged in it, before there is a campaign
-            raise ValueError(f"is {list(band)}. Give [low, high] in Hz, with 0 < low < high.")
-        return band

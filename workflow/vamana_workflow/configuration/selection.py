@@ -12,12 +12,13 @@ from pydantic import (
 
 from vamana_workflow.configuration.campaign import CampaignSettings
 from vamana_workflow.configuration.fields import Paths, Positive, Table
+from vamana_workflow.configuration.semi_analytic import SemiAnalyticSettings
 
 __all__ = ["SelectionSettings"]
 
 
 class SelectionSettings(Table):
-    """Where the found injections come from: files and stores of separate runs, or a campaign.
+    """What is detected: by files and stores of separate runs, a campaign, or a formula.
 
     ``far_threshold``, per year, cuts the events and the injections that were searched for.
     ``snr_threshold`` cuts the semi-analytic injections, on which no search was run.
@@ -29,6 +30,16 @@ class SelectionSettings(Table):
     far_threshold: Positive | None = None
     snr_threshold: Positive | None = None
     campaign: CampaignSettings | None = None
+    semi_analytic: SemiAnalyticSettings | None = None
+
+    @field_validator("semi_analytic", mode="before")
+    @classmethod
+    def _paper_is_the_default(cls, value: Any) -> Any:
+        if value is None or isinstance(value, dict | SemiAnalyticSettings):
+            return value
+        if str(value).strip().lower() != "paper":
+            raise ValueError(f'is {value!r}. Give "paper", or a table [selection.semi_analytic].')
+        return {}
 
     @field_validator("injections", mode="wrap")
     @classmethod
@@ -47,10 +58,11 @@ class SelectionSettings(Table):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if (self.injections is None) == (self.campaign is None):
+        if [self.injections, self.campaign, self.semi_analytic].count(None) != 2:
             raise ValueError(
-                'needs exactly one of injections = "FILE" and [selection.campaign]. For data '
-                'with no selection effects, write injections = "none".'
+                'needs exactly one of injections = "FILE", [selection.campaign] and '
+                "[selection.semi_analytic]. For data with no selection effects, write "
+                'injections = "none".'
             )
         return self
 
@@ -61,5 +73,7 @@ class SelectionSettings(Table):
                 remedy = "Remove it."
                 if self.campaign is not None:
                     remedy = "A campaign is cut by its own snr_threshold, in [selection.campaign]."
+                elif self.semi_analytic is not None:
+                    remedy = "Set snr_threshold in [selection.semi_analytic]."
                 raise ValueError(f"{key} cuts files of injections, but there are none. {remedy}")
         return self

@@ -9,7 +9,7 @@ from vamana_core.detection.campaign import Campaign
 from vamana_core.errors import InputError
 from vamana_core.points import Points, component_masses
 from vamana_workflow.configuration import Study
-from vamana_workflow.inputs.campaign import read_campaign
+from vamana_workflow.inputs.campaign import read_campaign, read_semi_analytic
 from vamana_workflow.readers.columns import MAX_INJECTIONS
 from vamana_workflow.readers.files import file_hash, naming
 from vamana_workflow.readers.injections import Run, Thresholds, read_run
@@ -53,6 +53,8 @@ def read_selection(study: Study) -> tuple[Points | Campaign | None, dict[str, st
     settings = study.selection
     if settings.campaign is not None:
         return read_campaign(settings.campaign, study)
+    if settings.semi_analytic is not None:
+        return read_semi_analytic(settings.semi_analytic, study)
     if not settings.injections:
         return None, {}
     thresholds = Thresholds(settings.far_threshold, settings.snr_threshold)
