@@ -1,0 +1,1 @@
+"""Primordial black holes, after Wong et al. (arXiv:2011.01865)."""
