@@ -8,6 +8,7 @@ import xarray as xr
 from scipy import stats
 from typer.testing import CliRunner
 
+from tests.core.channels import PEAK_VALUES, SOURCE, TILTED_VALUES
 from tests.workflow.small_study import contents
 from vamana_workflow import InputError, format_table, init_study, run_study, simulate
 from vamana_workflow.cli import app
@@ -15,6 +16,7 @@ from vamana_workflow.configuration import load_study
 from vamana_workflow.inputs import read_inputs
 
 POPULATION = {"weight": [3, 1], "chirp_mass_mean": [10, 30], "chirp_mass_std": [1, 3]}
+PEAK = {"kind": "Power-Law Peak", **PEAK_VALUES}
 CAMPAIGN = {
     "found": 20_000,
     "chirp_mass_range": [4.0, 60.0],
@@ -29,7 +31,8 @@ def simulation_file(folder, **keys):
 
 def fit(study, n_components, **sampler):
     table = tomllib.loads(study.read_text())
-    table["models"]["mixture"]["n_components"] = n_components
+    if n_components:
+        table["models"]["mixture"]["n_components"] = n_components
     table["sampler"] = {"chains": 2, "target_ess": 200, "evidence": False} | sampler
     study.write_text(tomli_w.dumps(table))
     rows = run_study(study, study.with_suffix(".zarr"), serial=True)
@@ -84,6 +87,45 @@ def test_exact_observations_of_an_observing_run_favour_heavy_binaries(tmp_path):
     assert all(event.samples.redshift > 0 for event in events)
 
 
+@pytest.mark.slow
+def test_power_law_peak_is_recovered_by_the_study_that_is_written(tmp_path):
+    values = {name: value for name, value in PEAK.items() if name != "kappa"}
+    file = simulation_file(tmp_path, mode="exact", n_events=400, population=values)
+    rows, posterior = fit(simulate(file, tmp_path / "out", serial=True), None)
+    assert rows["model"].item() == "power_law_peak"
+    for name in ("alpha", "beta", "min_mass", "peak_share", "spin_mean", "spin_std"):
+        assert pull(posterior[name], PEAK[name]) < 4.5
+
+
+def test_a_class_with_a_rate_sets_the_number_of_events_and_travels_with_the_study(tmp_path):
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models" / "mine.py").write_text(SOURCE)
+    population = {"kind": "models/mine.py:Counted", **TILTED_VALUES, "amount": 300}
+    keys = {"mode": "exact", "selection": {"campaign": CAMPAIGN}, "population": population}
+    study = simulate(simulation_file(tmp_path, **keys), tmp_path / "out", serial=True)
+    truth = tomllib.loads((study.parent / "truth.toml").read_text())
+    expected = 300 * truth["sensitive_volume"]
+    assert truth["rate"] == 300
+    assert truth["population"] == population | {"kind": "mine:Counted"}
+    assert expected > 100
+    assert abs(truth["n_events"] - expected) < 5 * np.sqrt(expected)
+    assert load_study(study).models["counted"].kind == "mine:Counted"
+    assert (study.parent / "mine.py").read_text() == SOURCE
+
+    with pytest.raises(InputError, match="predicts its own rate"):
+        simulate(simulation_file(tmp_path, rate=5, **keys), tmp_path / "both", serial=True)
+    with pytest.warns(UserWarning, match="on average, not 5"):
+        simulate(simulation_file(tmp_path, **keys), tmp_path / "few", n_events=5, serial=True)
+    assert len(pd.read_csv(tmp_path / "few" / "truth.csv")) == 5
+
+
+def test_a_truth_outside_the_default_prior_is_pointed_out(tmp_path):
+    population = PEAK | {"kappa": 0, "max_mass": 150}
+    file = simulation_file(tmp_path, mode="exact", n_events=5, population=population)
+    with pytest.warns(UserWarning, match="max_mass = 150 lies outside"):
+        simulate(file, tmp_path / "out", serial=True)
+
+
 def test_a_prior_only_study_returns_the_prior(tmp_path):
     study = simulate("toy_ia", tmp_path, n_events=50, serial=True)
     rows, posterior = fit(study, 3, prior_only=True, evidence=True)
@@ -116,7 +158,14 @@ def test_workers_do_not_change_the_files(tmp_path):
         ({"mode": "exact", "rate": 5}, "need an observing run"),
         ({"n_events": 5, "population": POPULATION | {"q_min": [0.1] * 3}}, "3 of q_min"),
         ({"n_events": 5, "population": {"kind": "toy_ia", "q_min": 0.3}}, "toy_ia is fixed"),
-        ({"n_events": 5, "population": {"weight": 1}}, "needs chirp_mass_mean"),
+        ({"n_events": 5, "population": {"weight": 1}}, "population.chirp_mass_mean is missing"),
+        ({"n_events": 5, "population": PEAK | {"alfa": 1}}, "Did you mean 'alpha'"),
+        ({"n_events": 5, "population": PEAK | {"alpha": [1, 2]}}, "population.alpha is [1, 2]"),
+        ({"n_events": 5, "population": PEAK | {"peak_share": 2}}, "peak_share is 2"),
+        ({"n_events": 5, "population": {"kind": "power_law_peek"}}, "'power_law_peak'?"),
+        ({"n_events": 5, "population": {"kind": "power_law_peak", "beta": 1}}, "alpha, min_mass"),
+        ({"n_events": 5, "population": {"kind": "absent:Class"}}, "there is no file"),
+        ({"n_events": 5, "mode": "exact", "population": PEAK}, "need an observing run"),
         ({"n_events": 1000, "n_samples": 10**5}, "at most 500 of these"),
         ({"rate": 1e-6, "selection": {"campaign": CAMPAIGN}}, "detections on average"),
     ],
@@ -149,4 +198,5 @@ def test_the_commented_keys_of_a_new_study_are_valid(tmp_path):
     study.write_text("\n".join(line for line in kept if not line.startswith(("inj", "far_"))))
     uncommented = load_study(study)
     assert uncommented.sampler == defaults
+    assert uncommented.models["baseline"].priors["beta"] == (1, 1)
     assert uncommented.selection.campaign.epochs[0].days == 100

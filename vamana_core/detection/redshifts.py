@@ -1,4 +1,6 @@
-"""Draws of redshift for a merger rate that grows as a power of 1 + z."""
+"""Draws of redshift for a merger rate that grows with it."""
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -11,11 +13,15 @@ _NODES = np.r_[0, np.geomspace(1e-4, 0.9999 * MAX_REDSHIFT, 4096)]
 
 
 class RedshiftDraws:
-    """A density that follows v(z)·(1 + z)^κ in steps 0.4% wide, and so is known exactly."""
+    """A density that follows v(z)·R(z) in steps 0.4% wide, and so is known exactly.
 
-    def __init__(self, cosmology: Cosmology, kappa: float) -> None:
+    ``growth`` is R(z), or the κ of (1 + z)^κ.
+    """
+
+    def __init__(self, cosmology: Cosmology, growth: float | Callable[[Array], Array]) -> None:
         middle = (_NODES[1:] + _NODES[:-1]) / 2
-        self._density = cosmology.merger_volume(middle) * (1 + middle) ** kappa
+        rate = growth(middle) if callable(growth) else (1 + middle) ** growth
+        self._density = cosmology.merger_volume(middle) * rate
         self._volume = np.cumsum(np.r_[0, self._density * np.diff(_NODES)])
 
     def volume(self, redshift: Array) -> Array:

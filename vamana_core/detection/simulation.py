@@ -1,10 +1,11 @@
 """Simulated events, detected and measured so that hierarchical inference on them is calibrated."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from vamana_core.channel_draws import copies
 from vamana_core.detection.campaign import Campaign, SnrTable, optimal_snr, sort_conditions
 from vamana_core.detection.measurement import SIMULATED_PRIOR, Measurement
 from vamana_core.detection.precession import Precession
@@ -12,6 +13,7 @@ from vamana_core.detection.redshifts import RedshiftDraws
 from vamana_core.errors import InputError
 from vamana_core.points import Array, Points
 from vamana_core.sampling_prior import PosteriorSamples
+from vamana_core.sources import Drawn, Sources, as_sources
 
 __all__ = [
     "SIMULATED_PRIOR",
@@ -21,8 +23,8 @@ __all__ = [
     "simulate_events",
 ]
 
-DrawPopulation = Callable[[np.random.Generator, int], Points | tuple[Points, Array]]
-"""Returns that many independent binaries of the population at z = 0, and maybe each one's κ."""
+DrawPopulation = Callable[[np.random.Generator, int], Drawn]
+"""Returns that many independent binaries of the population at z = 0, and maybe how they evolve."""
 
 _BATCH_SIZE = 2**16
 _MAX_BARREN_BATCHES = 300
@@ -91,8 +93,9 @@ def detect_binaries(
     ----------
     draw_population
         Returns binaries, whose redshifts and weights are ignored, or a pair of binaries and an
-        array of their own κ. A mixture picks components by their weights at z = 0. Binaries
-        outside the campaign's ranges are never detected, just as they are never injected.
+        array of their own κ, or `Sources` with any growth. A mixture picks components by their
+        weights at z = 0. Binaries outside the campaign's ranges are never detected, just as they
+        are never injected.
     campaign, table
         The observing run and its table. Its injections describe the selection of these events.
     kappa
@@ -104,40 +107,46 @@ def detect_binaries(
     cells, conditions = campaign.cells, sort_conditions(campaign, table.loudness)
     horizons = campaign.capped(table.horizons)
 
-    def draw_batch() -> tuple[Points, Array, tuple[Array, ...]]:
-        drawn = draw_population(rng, _BATCH_SIZE)
-        binaries, kappas = drawn if isinstance(drawn, tuple) else (drawn, kappa)
-        inside, cell = cells.locate(binaries)
-        return binaries[inside], np.broadcast_to(kappas, inside.shape)[inside], cell
+    def draw_batch() -> tuple[Sources, Array]:
+        """Sources within the campaign's ranges, and their horizons over (source, loudness)."""
+        sources = as_sources(draw_population(rng, _BATCH_SIZE), kappa)
+        inside, cell = cells.locate(sources.binaries)
+        reach = horizons[cell] if sources.has_spins else horizons.max((2, 3))[cell[:2]]
+        return sources[inside], reach
+
+    def undetected(count: int) -> InputError:
+        return InputError(
+            f"none of {count:,} binaries was detected. Check that the "
+            f"population lies within chirp_mass_range {list(campaign.chirp_mass_range)} and "
+            "above min_mass_ratio, or use more sensitive detectors."
+        )
 
     # A binary merges within its horizon in proportion to the volume there. The first batch only
-    # sets the unit of volume, so that hardly any binary merges more than once.
-    _, kappas, cell = draw_batch()
-    steepest = kappas.max() if len(kappas) else kappa
-    redshifts = RedshiftDraws(campaign.cosmology, steepest)
-    unit = redshifts.volume(horizons[cell].max() if len(kappas) else horizons.max())
+    # sets the unit of volume and the ceiling on growth, so that hardly any merges more than once.
+    for _ in range(_MAX_BARREN_BATCHES):
+        sources, reach = draw_batch()
+        if reach.any():
+            break
+    else:
+        raise undetected(_BATCH_SIZE * _MAX_BARREN_BATCHES)
+    ceiling = sources.ceiling(reach.max())
+    redshifts = RedshiftDraws(campaign.cosmology, ceiling)
+    unit = redshifts.volume(reach.max())
     found: list[Points] = []
     snrs, n_found = [], 0
     while n_found < n_events:
         if not n_found and len(found) == _MAX_BARREN_BATCHES:
-            raise InputError(
-                f"none of {_BATCH_SIZE * len(found):,} binaries was detected. Check that the "
-                f"population lies within chirp_mass_range {list(campaign.chirp_mass_range)} and "
-                "above min_mass_ratio, or use more sensitive detectors."
-            )
-        binaries, kappas, cell = draw_batch()
-        if kappas.max(initial=steepest) > steepest:
-            steepest = kappas.max()
-            redshifts = RedshiftDraws(campaign.cosmology, steepest)
-        level = rng.choice(len(conditions.gains), len(binaries), p=conditions.probabilities)
-        volume = redshifts.volume(horizons[*cell, level])
+            raise undetected(_BATCH_SIZE * len(found))
+        sources, reach = draw_batch()
+        level = rng.choice(len(conditions.gains), len(reach), p=conditions.probabilities)
+        volume = redshifts.volume(reach[np.arange(len(reach)), level])
         rows = np.repeat(
             np.arange(len(volume)), (volume / unit + rng.random(len(volume))).astype(int)
         )
         redshift, _ = redshifts.draw(rng, volume[rows])
-        kept = rng.random(len(rows)) < (1 + redshift) ** (kappas[rows] - steepest)
+        kept = copies(rng, sources[rows].growth(redshift) / ceiling(redshift))
         rows = rows[kept]
-        binaries = replace(binaries[rows], redshift=redshift[kept], weight=np.ones(len(rows)))
+        binaries = sources[rows].at(rng, redshift[kept])
         epoch, orientations, noise = conditions.draw(rng, level[rows])
         precession = Precession.isotropic(rng, binaries) if campaign.precessing else None
         snr = optimal_snr(campaign, table, binaries, orientations, epoch, precession) + noise

@@ -16,10 +16,11 @@ from vamana_core.detection.campaign import Campaign
 from vamana_core.detection.simulation import SIMULATED_PRIOR, SimulatedEvent
 from vamana_core.errors import InputError
 from vamana_core.points import Points
-from vamana_core.populations import TOYS
+from vamana_core.populations import draw_at
 from vamana_workflow.configuration import Study
 from vamana_workflow.configuration.campaign import MAX_FOUND
 from vamana_workflow.configuration.loading import load_table, validate_table
+from vamana_workflow.configuration.population import Truth, toy_name
 from vamana_workflow.configuration.simulation import Simulation
 from vamana_workflow.executors import open_executor
 from vamana_workflow.graph.campaign import snr_table
@@ -65,8 +66,7 @@ def simulate(
     """
     options = {"n_events": n_events, "n_samples": n_samples, "mode": mode, "seed": seed}
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
-    toy = str(population).lower().replace("-", "_")
-    if toy in TOYS:
+    if toy := toy_name(population):
         table = {"population": {"kind": toy}, "mode": "exact", "n_events": 1000}
         simulation, n_components = validate_table(table | given, Path(toy), Simulation), [9]
     else:
@@ -83,7 +83,9 @@ def write_simulation(
     progress: bool,
     **where: Unpack[Placement],
 ) -> Path:
-    """`simulate`, from settings. The study fits these numbers of components."""
+    """`simulate`, from settings. A study of a mixture fits these numbers of components."""
+    with blaming(simulation.path):
+        truth = simulation.truth()
     data = _study_data(simulation)
     # The observing run is read as the study will read it, so that the two cannot differ.
     study = Study.model_validate(data | {"path": simulation.path, "models": {"mixture": {}}})
@@ -97,12 +99,16 @@ def write_simulation(
     with staging, open_executor(**where) as executor, open_progress(progress) as display:
         folder = Path(staging.name)
         with blaming(simulation.path):
-            job = _write_catalogue(simulation, campaign, folder, display)
-            truth, found = run_job(job, executor)
+            job = _write_catalogue(simulation, truth, campaign, folder, display)
+            record, found = run_job(job, executor)
         if found:
             data["selection"]["campaign"]["found"] = found
-        (folder / "truth.toml").write_text(tomli_w.dumps(truth), encoding="utf-8")
-        (folder / "study.toml").write_text(study_text(data, n_components), encoding="utf-8")
+        texts = truth.files | {
+            "truth.toml": tomli_w.dumps(record),
+            "study.toml": study_text(data, truth.model, n_components),
+        }
+        for name, text in texts.items():
+            (folder / name).write_text(text, encoding="utf-8")
         output.mkdir(exist_ok=True)  # which may be the shell's own folder, so it is not replaced
         for entry in sorted(folder.iterdir(), key=lambda entry: entry.name == "study.toml"):
             entry.rename(output / entry.name)
@@ -123,18 +129,23 @@ def _study_data(simulation: Simulation) -> dict[str, Any]:
 
 
 def _write_catalogue(
-    simulation: Simulation, campaign: Campaign | None, folder: Path, progress: Progress
+    simulation: Simulation,
+    truth: Truth,
+    campaign: Campaign | None,
+    folder: Path,
+    progress: Progress,
 ) -> Job[tuple[dict[str, Any], int | None]]:
     """Write the events and their true parameters.
 
     Returns the rest of the truth, and the injections that the study should find if it may choose.
     """
-    population, n_events = simulation.population.build(), simulation.n_events or 0
+    population, n_events = truth.population, simulation.n_events or 0
+    rate = simulation.rate or truth.rate
     rng = np.random.default_rng(derive_seed("simulation", simulation.seed))
-    truth: dict[str, Any] = {"seed": simulation.seed, "mode": simulation.mode}
+    record: dict[str, Any] = {"seed": simulation.seed, "mode": simulation.mode}
     found = None
     if campaign is None:
-        events = _table(population.draw(rng, n_events)[0]).drop(columns="redshift")
+        events = _table(draw_at(population, rng, n_events)).drop(columns="redshift")
     else:
         table = yield from snr_table(campaign, None, progress)
         run = ObservingRun(population, campaign, table, simulation.seed)
@@ -145,24 +156,42 @@ def _write_catalogue(
                 "chirp_mass_range and above its min_mass_ratio."
             )
         progress.finish("campaign", f"VT is {volume:.4g} ± {error:.2g} Gpc^3 yr")
-        if simulation.rate is not None:
-            n_events = int(rng.poisson(min(simulation.rate * volume, 2 * simulation.max_events)))
-            if not 2 <= n_events <= simulation.max_events:
-                raise InputError(
-                    f"rate = {simulation.rate:g} gives {simulation.rate * volume:.3g} detections "
-                    f"on average, but 2 to {simulation.max_events:,} are needed. Change the rate."
-                )
+        if rate:
+            n_events = _count_events(simulation, rate, volume, rng)
         found = _injections_needed(simulation, n_found * (n_events * error / volume) ** 2)
         if simulation.mode == "exact":
             events = _table((yield from run.detect(n_events)))
         else:
             events = yield from _write_events(run, n_events, simulation.n_samples, folder, progress)
-        truth["rate"] = simulation.rate or n_events / volume
-        truth |= {"sensitive_volume": volume, "sensitive_volume_error": error}
+        record["rate"] = rate or n_events / volume
+        record |= {"sensitive_volume": volume, "sensitive_volume_error": error}
     events.to_csv(folder / "truth.csv")
     if simulation.mode == "exact":
         events.to_csv(folder / "observations.csv")
-    return truth | {"n_events": n_events, "population": simulation.population.describe()}, found
+    return record | {"n_events": n_events, "population": truth.description}, found
+
+
+def _count_events(
+    simulation: Simulation, rate: float, volume: float, rng: np.random.Generator
+) -> int:
+    """A Poisson number at this rate, unless the number is given."""
+    expected = rate * volume
+    gives = f"a rate of {rate:.4g} gives {expected:.3g} detections on average"
+    if simulation.n_events:
+        if abs(simulation.n_events - expected) > 3 * math.sqrt(expected):
+            warnings.warn(
+                f"the model's {gives.removeprefix('a ')}, not {simulation.n_events}. The fit uses "
+                "their number, so it will miss the true parameters. Leave n_events out.",
+                stacklevel=2,
+            )
+        return simulation.n_events
+    n_events = int(rng.poisson(min(expected, 2 * simulation.max_events)))
+    if not 2 <= n_events <= simulation.max_events:
+        raise InputError(
+            f"{gives}, but 2 to {simulation.max_events:,} are needed. Change the rate or the "
+            "observing run, or give n_events."
+        )
+    return n_events
 
 
 def _injections_needed(simulation: Simulation, variance_of_one: float) -> int | None:

@@ -38,13 +38,23 @@ injections = "injections.hdf"     # "none" for data with no selection effects
 # asd = { H1 = "H1_asd.txt", L1 = "L1_asd.txt" }   # or psd; files or names of LAL's curves
 """
 
-_MODELS = """
+_MIXTURE = """
 [models.mixture]                  # any label; a study may hold several models
 kind = "chirp_mass_mixture"
 priors = "auto"                   # o1o2, gwtc3, or {{ preset = "auto", q_min = [0.1, 0.5] }}
 r_eff = [0.0]                     # keep only the mixtures smoother than this, from 0 to 1
 n_components = {n_components!s:<18} # one fit for each of these and each r_eff
+"""
 
+_OTHER_KINDS = """
+# Another model, for the same table of evidences. Other kinds are "component_mass_mixture",
+# "pbh", and "module:Class" for a class of your own in module.py beside this file.
+# [models.baseline]
+# kind = "power_law_peak"
+# priors = { alpha = [0, 6], beta = 1 }   # another range, or one number to fix it
+"""
+
+_SAMPLER = """
 [sampler]
 target_ess = 1000                 # sample until this and R-hat <= 1.01 hold
 # chains = 4
@@ -56,16 +66,28 @@ evidence = {evidence:<22} # ln Z, which compares the fits
 """
 
 
-def _models(n_components: Sequence[int]) -> str:
-    evidence = "true" if len(n_components) > 1 else "false"
-    return _MODELS.format(n_components=list(n_components), evidence=evidence)
+def _models(model: Mapping[str, Any], n_components: Sequence[int]) -> str:
+    kind = model["kind"]
+    is_mixture = kind.endswith("_mixture") and ":" not in kind
+    if kind == "chirp_mass_mixture":
+        text = _MIXTURE.format(n_components=list(n_components))
+    else:
+        label = "mixture" if is_mixture else kind.rpartition(":")[2].lower()
+        sweep = {"n_components": list(n_components)} if is_mixture else {}
+        text = "\n" + tomli_w.dumps({"models": {label: {**model, **sweep}}})
+    evidence = "false" if is_mixture and len(n_components) == 1 else "true"
+    return text + _OTHER_KINDS + _SAMPLER.format(evidence=evidence)
 
 
-def study_text(data: Mapping[str, Any], n_components: Sequence[int]) -> str:
-    """A study of these data, which hold its top keys, ``catalog`` and ``selection``."""
+def study_text(
+    data: Mapping[str, Any], model: Mapping[str, Any], n_components: Sequence[int]
+) -> str:
+    """A study of these data, which hold its top keys, ``catalog`` and ``selection``.
+
+    ``model`` is its model's table, and ``n_components`` the sweep if that is a mixture.
+    """
     title = "# A study for `vamana run`. Paths are relative to this file.\n"
-    models = _models(n_components)
-    return title + tomli_w.dumps(data) + models
+    return title + tomli_w.dumps(data) + _models(model, n_components)
 
 
 def init_study(path: str | PathLike[str] = "study.toml") -> Path:
@@ -75,6 +97,6 @@ def init_study(path: str | PathLike[str] = "study.toml") -> Path:
         if path.exists():
             raise InputError("exists already. Give the name of a new file.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        text = _DATA + _models([3, 4, 5, 6])
+        text = _DATA + _models({"kind": "chirp_mass_mixture"}, [3, 4, 5, 6])
         path.write_text(text, encoding="utf-8")
     return path

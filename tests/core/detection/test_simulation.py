@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import kstest, norm
 
+from tests.core import channels
 from tests.core.detection import population
 from vamana_core.detection import simulation
 from vamana_core.detection.antenna import Orientations
@@ -79,6 +80,24 @@ def test_each_binary_may_have_its_own_redshift_evolution(campaign, table):
             ((terms * (expected - mean) / terms.sum()) ** 2).sum() + values.var() / 3000
         )
         assert values.mean() == pytest.approx(mean, abs=3.5 * error)
+
+
+@pytest.mark.parametrize("name", ["tilted", "both"])
+def test_any_growth_and_spins_are_detected_as_the_injections_predict(campaign, table, name):
+    model, count = channels.fixed(name), 2000
+    seed = np.random.SeedSequence(0)
+    detected, _ = detect_binaries(model.draw, campaign, table, n_events=count, seed=seed)
+    assert len(np.unique(detected.redshift)) > 0.995 * count
+    found = population.injections(campaign, table, 3)
+    terms = found.weight * model.density(found)
+    for values, expected in [
+        *((getattr(detected, name), getattr(found, name)) for name in QUANTITIES),
+        (detected.chi_eff * detected.redshift, found.chi_eff * found.redshift),
+    ]:
+        mean = np.average(expected, weights=terms)
+        spread = ((terms * (expected - mean) / terms.sum()) ** 2).sum() + values.var() / count
+        assert np.sqrt(spread) < 0.05 * values.std()
+        assert values.mean() == pytest.approx(mean, abs=4.5 * np.sqrt(spread))
 
 
 def test_posterior_matches_prior_draws_weighted_by_the_likelihood(noisy):

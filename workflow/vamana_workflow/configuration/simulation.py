@@ -3,74 +3,26 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from vamana_core.cosmology import named_cosmology
-from vamana_core.distributions import MAX_SPIN
-from vamana_core.models.chirp_mass_mixture import Components
-from vamana_core.populations import TOYS, Population, Toy
+from vamana_core.errors import InputError
 from vamana_workflow.configuration.campaign import CampaignSettings
-from vamana_workflow.configuration.fields import Integer, Number, OneOrMore, Positive, Table, choice
+from vamana_workflow.configuration.fields import Integer, Positive, Table, choice
+from vamana_workflow.configuration.population import AnyPopulation, Truth
+from vamana_workflow.jobs import blaming
 
 __all__ = ["DEFAULT_CAMPAIGN", "Simulation"]
 
 _MAX_EVENTS, _MAX_TOTAL_SAMPLES = 100_000, 50_000_000  # as many as a study reads
 _MAX_EVENT_FILES = 10_000
-_MAX_COMPONENTS = 50
-_Kind = Literal["chirp_mass_mixture", "toy_ia", "toy_ib"]
+_ONE_SIZE = "give exactly one of n_events (or --events) and rate."
 _Mode = Literal["exact", "realistic"]
-_Slope = Annotated[Number, Field(ge=-30, le=30)]
 
 # A year of the two LIGO detectors, about as they were in O3.
 DEFAULT_CAMPAIGN = {
     "epochs": [{"days": 365.25, "psd": dict.fromkeys(("H1", "L1"), "aLIGOO3LowT1800545")}],
 }
-
-
-class PopulationSettings(Table):
-    """A toy population, or a mixture with one value for each component or one for all."""
-
-    kind: Annotated[_Kind, choice(_Kind)] = "chirp_mass_mixture"
-    weight: OneOrMore[Positive] = (1.0,)
-    chirp_mass_mean: OneOrMore[Annotated[Positive, Field(le=1e4)]] | None = None
-    chirp_mass_std: OneOrMore[Annotated[Positive, Field(le=1e4)]] | None = None
-    spin_mean: OneOrMore[Annotated[Number, Field(ge=-MAX_SPIN, le=MAX_SPIN)]] = (0.0,)
-    spin_std: OneOrMore[Annotated[Positive, Field(le=10)]] = (0.15,)
-    q_slope: OneOrMore[_Slope] = (-2.0,)
-    q_min: OneOrMore[Annotated[Number, Field(ge=0.001, lt=1)]] = (0.2,)
-    kappa: OneOrMore[_Slope] = (0.0,)
-
-    @model_validator(mode="after")
-    def _complete(self) -> Self:
-        if self.kind in TOYS:
-            if self.model_fields_set - {"kind", "kappa"} or len(self.kappa) > 1:
-                raise ValueError(f"{self.kind} is fixed but for one kappa. Remove the other keys.")
-            return self
-        if self.chirp_mass_mean is None or self.chirp_mass_std is None:
-            raise ValueError("needs chirp_mass_mean and chirp_mass_std, in solar masses.")
-        lengths = {name: len(values) for name, values in self if name != "kind" and len(values) > 1}
-        if len(set(lengths.values())) > 1 or max(lengths.values(), default=1) > _MAX_COMPONENTS:
-            listed = ", ".join(f"{length} of {name}" for name, length in lengths.items())
-            raise ValueError(
-                f"has {listed}. Give one value for each of at most {_MAX_COMPONENTS} components, "
-                "or one for all."
-            )
-        return self
-
-    def build(self) -> Population:
-        """The population. A mixture's weights are scaled to add up to one."""
-        if self.kind in TOYS:
-            return Toy(TOYS[self.kind].power_law, TOYS[self.kind].peaks, self.kappa[0])
-        columns = (getattr(self, name) for name in Components.__annotations__)
-        weight, *others = np.broadcast_arrays(*columns)
-        return Components(weight / weight.sum(), *others)
-
-    def describe(self) -> dict[str, Any]:
-        """The keys that define the population, as it is drawn."""
-        if self.kind in TOYS:
-            return {"kind": self.kind, "kappa": self.kappa[0]}
-        return {"kind": self.kind} | {k: v.tolist() for k, v in vars(self.build()).items()}
 
 
 class SimulatedSelection(Table):
@@ -94,24 +46,36 @@ class Simulation(Table):
     n_events: Annotated[Integer, Field(ge=2)] | None = None
     rate: Positive | None = None
     n_samples: Annotated[Integer, Field(ge=100, le=100_000)] = 2000
-    population: PopulationSettings
+    population: AnyPopulation
     selection: SimulatedSelection | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if (self.n_events is None) == (self.rate is None):
-            raise ValueError("give exactly one of n_events (or --events) and rate.")
+        if self.n_events and self.rate:
+            raise ValueError(_ONE_SIZE)
         if (self.n_events or 0) > self.max_events:
             raise ValueError(
                 f"n_events is {self.n_events:,}, but a study reads at most {self.max_events:,} of "
                 "these. Ask for fewer events or samples."
             )
-        if self.campaign is None and (self.rate or any(self.population.kappa)):
+        if self.campaign is None and (self.rate or self.population.evolves):
             raise ValueError(
                 "rate and kappa need an observing run, and exact observations have none by "
                 "default. Add a [selection.campaign] table, or give n_events and no kappa."
             )
         return self
+
+    def truth(self) -> Truth:
+        """The population. This runs a user's class, if the file names one."""
+        with blaming("population"):
+            truth = self.population.build(self.path.parent, self.campaign is not None)
+        if truth.rate and self.rate:
+            raise InputError(
+                f"{self.population.kind} predicts its own rate, {truth.rate:.4g}. Remove rate."
+            )
+        if not (self.n_events or self.rate or truth.rate):
+            raise InputError(_ONE_SIZE)
+        return truth
 
     @property
     def max_events(self) -> int:
