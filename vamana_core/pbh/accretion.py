@@ -38,6 +38,7 @@ _F = np.float32
 # The law's table, in log2 M and ln(1 + z). Beyond these masses ṁ is held constant.
 _LIGHTEST, _PER_OCTAVE, _MASSES, _TIMES, _SUBCELLS = -14, 16, 768, 256, 4
 _STEPS, _LARGEST_STEP = 128, 1.5  # the latter in ln M
+_FASTEST = 200  # growth, in e-folds a Hubble time. The built-in law reaches 55
 _BLOCK = 512
 _HUGE = _F(1e17)  # a runaway's s stops here, so that its square is finite
 
@@ -58,6 +59,11 @@ def spin_after(growth: Array) -> Array:
     return np.clip((2 / 3) ** 0.5 * u * (4 - np.sqrt(18 * u**2 - 2)), 0, _MAX_SPIN)
 
 
+def _hubble(scale: Array) -> Array:
+    """H·τ at this 1 + z."""
+    return _HUBBLE_TAU * np.sqrt(_MATTER * scale**3 + 1 - _MATTER)
+
+
 @lru_cache(maxsize=8)
 def _law_table(law: AccretionLaw) -> Array:
     """log2 ṁ over (z, M). Each value is a cell's mean, which keeps any jump in its place."""
@@ -65,7 +71,8 @@ def _law_table(law: AccretionLaw) -> Array:
     mass = np.exp2(_LIGHTEST + (np.arange(_MASSES)[:, None] + offsets) / _PER_OCTAVE)
     redshift = np.geomspace(_LAST_SCALE, _FIRST_SCALE, _TIMES) - 1
     ratio = law.eddington_ratio(mass.ravel(), redshift[:, None])
-    return np.log2(np.maximum(ratio, 1e-15)).reshape(_TIMES, _MASSES, _SUBCELLS).mean(2).astype(_F)
+    ratio = np.clip(ratio, 1e-15, _FASTEST * _hubble(1 + redshift[:, None]))
+    return np.log2(ratio).reshape(_TIMES, _MASSES, _SUBCELLS).mean(2).astype(_F)
 
 
 def _schedule(law: AccretionLaw, cutoff_redshift: float, steps: int) -> tuple[Array, Array]:
@@ -73,7 +80,7 @@ def _schedule(law: AccretionLaw, cutoff_redshift: float, steps: int) -> tuple[Ar
     root, half = np.linspace(
         _FIRST_SCALE**-0.5, (1 + cutoff_redshift) ** -0.5, 2 * steps + 1, retstep=True
     )
-    duration = 4 * half / root / (_HUBBLE_TAU * np.sqrt(_MATTER / root**6 + 1 - _MATTER))
+    duration = 4 * half / root / _hubble(root**-2)
     place = np.log(root**-2 / _LAST_SCALE) / math.log(_FIRST_SCALE / _LAST_SCALE) * (_TIMES - 1)
     row, table = np.clip(place.astype(int), 0, _TIMES - 2), _law_table(law)
     ratios = table[row] + (place - row).astype(_F)[:, None] * (table[row + 1] - table[row])

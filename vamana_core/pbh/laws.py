@@ -5,9 +5,19 @@ from typing import Protocol
 
 import numpy as np
 
+from vamana_core.errors import InputError
+from vamana_core.models.own_channel import OwnClass
 from vamana_core.points import Array
 
-__all__ = ["BONDI_HOYLE", "AccretionLaw", "BondiHoyle", "effective_speed", "sound_speed"]
+__all__ = [
+    "BONDI_HOYLE",
+    "AccretionLaw",
+    "BondiHoyle",
+    "OwnLaw",
+    "effective_speed",
+    "own_law",
+    "sound_speed",
+]
 
 # The speed of gas past a hole in km/s against 1 + z: Ricotti, Ostriker and Mack 2008, figure 2.
 _LOG_SCALE = np.log([10.4, 21.5, 30.3, 50.2, 97.3, 154.5, 221.7, 431.4, 600])
@@ -59,3 +69,34 @@ class BondiHoyle:
 
 
 BONDI_HOYLE = BondiHoyle()
+
+
+@dataclass(frozen=True)
+class OwnLaw:
+    """The user's class as a law. It gets two flat arrays of one length."""
+
+    own: OwnClass
+
+    def eddington_ratio(self, mass: Array, redshift: Array) -> Array:
+        mass, redshift = np.broadcast_arrays(mass, redshift)
+        method = self.own.instance.eddington_ratio
+        with self.own.blamed("eddington_ratio"), np.errstate(all="ignore"):
+            given = method(mass=mass.flatten(), redshift=redshift.flatten())
+            ratio = np.broadcast_to(np.asarray(given, float), mass.size)
+        if not (valid := (ratio >= 0) & (ratio < np.inf)).all():
+            row = valid.argmin()
+            raise InputError(
+                f"{self.own.name}: eddington_ratio gave {ratio[row]:g} at mass = "
+                f"{mass.flat[row]:.6g}, redshift = {redshift.flat[row]:.6g}. It must be finite and "
+                "not negative, for masses of 1e-5 to 1e11 and redshifts of 9 to 599."
+            )
+        return ratio.reshape(mass.shape)
+
+
+def own_law(own: OwnClass) -> OwnLaw:
+    """The class as a law, once it has been tried over all masses and redshifts."""
+    if not callable(getattr(own.instance, "eddington_ratio", None)):
+        raise InputError(f"{own.name} needs a method eddington_ratio(self, mass, redshift).")
+    law = OwnLaw(own)
+    law.eddington_ratio(np.geomspace(1e-5, 1e11, 200), np.geomspace(10, 600, 50)[:, None] - 1)
+    return law

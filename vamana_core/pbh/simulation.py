@@ -35,7 +35,8 @@ class Mergers:
     spin_1, spin_2
         The spins' sizes. ``chi_eff`` is exact, without the likelihood's smoothing.
     rate
-        The population's merger rate at z = 0, in Gpc⁻³ yr⁻¹.
+        The population's merger rate at z = 0, in Gpc⁻³ yr⁻¹. It is within about 0.02% of the
+        likelihood's `vamana_core.pbh.mass_density.merger_rate`, or 0.5% at cut-offs below 15.
     per_year
         Its mergers within z = 2.3 in a year at Earth.
     """
@@ -80,7 +81,11 @@ def _evolved_cells(values: Values, law: AccretionLaw) -> tuple[list[Array], Arra
     """
     cutoff, width = values["cutoff_redshift"], values["mass_width"]
     middle, heaviest = np.log(values["mass_scale"]) / 2, MASS_RANGE[1] ** 0.5
-    low, high = middle - (_REACH + width) * width / 2, middle + _REACH * width / 2
+    high = middle + _REACH * width / 2
+    # Where most binaries run away, those that remain come from the mass function's light tail.
+    equal, _, _ = follow(np.array(2 * heaviest), np.array(0), cutoff, law, backwards=True)
+    middle = min(middle, np.log(equal / 2))
+    low, high = middle - (_REACH + width) * width / 2, min(high, np.log(equal))
     widest = min(np.exp(high) - np.exp(low), heaviest * (1 - MIN_MASS_RATIO**0.5))
     scale = np.exp(middle) * width / 2
     gap = scale * np.sinh(np.linspace(0, np.arcsinh(widest / scale), _GAPS + 1))[:, None]
