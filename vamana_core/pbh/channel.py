@@ -22,7 +22,7 @@ __all__ = ["ASTROPHYSICAL_RATE", "LIMITS", "Primordial", "WithFreeRate"]
 
 LIMITS = {
     "mass_scale": (2.0, 100.0),
-    "mass_width": (0.1, 2.0),
+    "mass_width": (0.1, 1.5),
     "log10_fraction": (-7.0, -1.0),
     "cutoff_redshift": CUTOFF_LIMITS,
 }
@@ -79,7 +79,7 @@ class Primordial(Channel):
 
     @property
     def cost(self) -> tuple[float, float]:
-        return (50_000, 4.0) if self.chi_eff_width is None else (60_000, 10.0)
+        return (50_000, 3.5) if self.chi_eff_width is None else (60_000, 9.5)
 
     def masses(self, binaries: Binaries) -> Factor:
         return mass_factor(binaries.mass_1_source, binaries.mass_ratio, self.law)

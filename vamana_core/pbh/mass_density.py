@@ -21,7 +21,7 @@ from vamana_core.points import Array
 __all__ = ["mass_factor", "merger_rate"]
 
 _F = np.float32
-_QUADRATURE = 160, 32  # nodes in ln m1 and in q
+_QUADRATURE = 160, 48  # nodes in ln m1 and in q
 
 
 def _columns(mass_1: Array, mass_ratio: Array, weight: Array | float = 1.0) -> tuple[Array, ...]:
