@@ -14,6 +14,7 @@ from vamana_workflow.configuration import load_study
 from vamana_workflow.fetch import FetchError, fetch_catalog, plan_fetch
 from vamana_workflow.fetch.catalogs import named_catalog
 from vamana_workflow.inputs import read_inputs
+from vamana_workflow.readers.bound_curves import read_bounds
 from vamana_workflow.readers.posteriors import read_posterior
 
 FIRST = "GW150914_095045"
@@ -145,6 +146,21 @@ def test_the_papers_files(server, fetch, folder, real_data):
     inputs = read_inputs(load_study(fetch("paper-o1o2")))
     assert inputs.sources == {row["file"]: row["sha256"] for row in sources}
     assert (len(inputs.events), len(inputs.selection), len(server.log)) == (10, 37_767, 10)
+
+
+def test_the_bounds_on_primordial_black_holes(server, folder, real_data):
+    root = "/raw.githubusercontent.com/bradkav/PBHbounds/ae5b701f8a92df396825bc89c21bcf3ff422647f"
+    originals = [*(real_data / "pbh-bounds").glob("*.txt"), real_data / "pbh-bounds" / "LICENSE"]
+    for path in originals:
+        server.files[f"{root}/{'bounds/' if path.suffix else ''}{path.name}"] = path.read_bytes()
+    assert "9 curves" in vamana("fetch", "PBH bounds", "-o", folder, "--dry-run").stdout
+    server.faults["CMB.txt"] = ["corrupt"]
+    for _ in range(2):
+        result = vamana("fetch", "pbh-bounds", "-o", folder)
+        assert result.stdout == f"{folder}\n" and "vamana bounds STORE --curves" in result.stderr
+    assert len(server.log) == 11 and not (folder / "study.toml").exists()
+    assert all((folder / path.name).read_bytes() == path.read_bytes() for path in originals)
+    assert len(read_bounds(folder)) == 9
 
 
 def test_a_second_fetch_completes_and_mends_but_keeps_the_study(server, publish, fetch, folder):

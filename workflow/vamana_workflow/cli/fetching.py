@@ -30,7 +30,8 @@ def fetch(
         str,
         typer.Argument(
             metavar="CATALOG",
-            help="GWTC-1, GWTC-2.1, GWTC-3, GWTC-4.0, GWTC-4.1, GWTC-5.0 or paper-o1o2.",
+            help="GWTC-1, GWTC-2.1, GWTC-3, GWTC-4.0, GWTC-4.1, GWTC-5.0, paper-o1o2, or "
+            "pbh-bounds for limits on the abundance of primordial black holes.",
         ),
     ],
     output: Annotated[
@@ -60,7 +61,7 @@ def fetch(
             if dry_run:
                 typer.echo(plan_fetch(catalog, output, labels=labels, mirror=mirror))
                 return
-            study = fetch_catalog(
+            path = fetch_catalog(
                 catalog,
                 output,
                 labels=labels,
@@ -71,6 +72,7 @@ def fetch(
         except FetchError as error:
             typer.echo(f"Error: {error}", err=True)
             raise typer.Exit(1) from None
-        typer.echo(study)
+        typer.echo(path)
         if not quiet:
-            typer.echo(f"Next: vamana check {shlex.quote(str(study))}", err=True)
+            command = "bounds STORE --curves" if path.is_dir() else "check"
+            typer.echo(f"Next: vamana {command} {shlex.quote(str(path))}", err=True)

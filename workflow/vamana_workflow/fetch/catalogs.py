@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from vamana_core.errors import InputError
 from vamana_workflow.fetch import published
 
-__all__ = ["PAPER", "Catalog", "Injections", "Posteriors", "named_catalog"]
+__all__ = ["BOUNDS", "PAPER", "Catalog", "Injections", "Posteriors", "named_catalog"]
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,9 @@ _UNTIL_O4A = Injections(16740128, _MIXTURE.format("o3_o4a", "20250503134659UTC")
 _UNTIL_O4B = Injections(19500052, _MIXTURE.format("o3_o4a_o4b", "20260410130052UTC-clipped"))
 
 PAPER = Catalog("paper-o1o2", (), None, "o1o2", 5, searched=False)
+BOUNDS = Catalog("pbh-bounds", (), None, "", 0, searched=False)
+"""Curves for `pbh_bounds`, with no events and so no study."""
+
 _CATALOGS = (
     Catalog("GWTC-1", (_O1_O2,), _UNTIL_O2, "o1o2", 5, searched=False),
     Catalog("GWTC-2.1", (_O1_O2, _O3A), _UNTIL_O3A, "gwtc3", 9),
@@ -74,6 +77,7 @@ _CATALOGS = (
     Catalog("GWTC-4.1", (*_TO_O3, _O4A_AGAIN), _UNTIL_O4A, "auto", 11),
     Catalog("GWTC-5.0", (*_TO_O3, _O4A_AGAIN, _O4B), _UNTIL_O4B, "auto", 11),
     PAPER,
+    BOUNDS,
 )
 
 

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from rich.filesize import decimal
 
 from vamana_core.errors import InputError
-from vamana_workflow.fetch.catalogs import Catalog, named_catalog
+from vamana_workflow.fetch.catalogs import BOUNDS, Catalog, named_catalog
 from vamana_workflow.fetch.extracting import extract_event, extract_injections
 from vamana_workflow.fetch.folder import Folder
 from vamana_workflow.fetch.planning import FetchPlan, Item, make_plan
@@ -142,7 +142,7 @@ def fetch_catalog(
     Parameters
     ----------
     catalog
-        GWTC-1 to GWTC-5, or paper-o1o2.
+        GWTC-1 to GWTC-5, or paper-o1o2. For pbh-bounds, which has no study, the folder is returned.
     output
         The folder; by default the catalogue's name. A study file already there is left alone.
     labels
@@ -174,6 +174,8 @@ def fetch_catalog(
                 "use another folder."
             )
         _fetch_missing(plan, folder, services, shown, keep_originals)
+        if chosen is BOUNDS:
+            return path
         text = study_text(
             plan, with_rates=chosen.searched and _save_rates(chosen, folder, services)
         )

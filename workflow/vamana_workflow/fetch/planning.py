@@ -8,9 +8,9 @@ from functools import cache
 from rich.filesize import decimal
 
 from vamana_core.errors import InputError, suggestion
-from vamana_workflow.fetch.catalogs import Catalog
+from vamana_workflow.fetch.catalogs import BOUNDS, Catalog
 from vamana_workflow.fetch.folder import Folder
-from vamana_workflow.fetch.paper import paper_files
+from vamana_workflow.fetch.pinned import bound_files, paper_files
 from vamana_workflow.fetch.transfer import FetchError, Remote, Services
 from vamana_workflow.fetch.zenodo import record_files
 
@@ -51,8 +51,11 @@ class FetchPlan:
 
     def __str__(self) -> str:
         total = sum(item.remote.size for item in self.items)
+        kind = "events and their injections"
+        if self.catalog is BOUNDS:
+            kind = "curves and their licence"
         return (
-            f"{self.catalog.name}: {len(self.items) - 1} events and their injections, "
+            f"{self.catalog.name}: {len(self.items) - 1} {kind}, "
             f"{decimal(total)} as published. {len(self.missing)} of {len(self.items)} files to "
             f"fetch, {decimal(self.bytes_to_download)} to download."
         )
@@ -72,7 +75,8 @@ def _published_items(catalog: Catalog, services: Services) -> list[Item]:
         return found.popitem()[1]
 
     if catalog.injections is None:
-        return [Item(path, remote) for path, remote in paper_files(services).items()]
+        files = (bound_files if catalog is BOUNDS else paper_files)(services)
+        return [Item(path, remote) for path, remote in files.items()]
     items = []
     for part in catalog.posteriors:
         for event in part.events:

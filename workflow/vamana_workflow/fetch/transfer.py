@@ -1,7 +1,6 @@
 """Downloads that wait when asked to, resume when broken, and are verified."""
 
 import hashlib
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import requests
 from requests.adapters import HTTPAdapter, Retry
+from tenacity import RetryError, Retrying, retry_if_result, stop_after_attempt, wait_exponential
 
 from vamana_core.errors import InputError
 
@@ -107,18 +107,19 @@ def _complete(
     services: Services, remote: Remote, part: Path, report: Callable[[int], None]
 ) -> None:
     part.touch()
-    most, stalls = part.stat().st_size, 0
-    while part.stat().st_size < remote.size:
-        if stalls == _ATTEMPTS:
-            raise FetchError(
-                f"{remote.url} keeps breaking off at {most:,} of {remote.size:,} bytes. "
-                "Run the command again later, and it will resume."
-            )
-        if stalls:
-            time.sleep(_BACKOFF * 2 ** (stalls - 1))
-        _extend(services, remote, part, report)
-        have = part.stat().st_size
-        most, stalls = (have, 0) if have > most else (most, stalls + 1)
+    retrying = Retrying(
+        retry=retry_if_result(lambda _: part.stat().st_size <= have),
+        stop=stop_after_attempt(_ATTEMPTS),
+        wait=wait_exponential(_BACKOFF),
+    )
+    try:
+        while (have := part.stat().st_size) < remote.size:
+            retrying(_extend, services, remote, part, report)
+    except RetryError:
+        raise FetchError(
+            f"{remote.url} keeps breaking off at {have:,} of {remote.size:,} bytes. "
+            "Run the command again later, and it will resume."
+        ) from None
 
 
 def download(
