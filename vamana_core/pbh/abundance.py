@@ -4,26 +4,18 @@ At formation the share is f, and ψ(m_i) dm_i is the part of it at initial mass 
 of median Mc and width σ. An isolated black hole then grows to m(m_i). Masses are in M☉.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
+from scipy.interpolate import make_interp_spline
 
+from vamana_core.pbh.accretion import evolve_isolated
+from vamana_core.pbh.laws import AccretionLaw
 from vamana_core.points import Array
 
-__all__ = [
-    "RUNAWAY_GROWTH",
-    "RUNAWAY_SHARE",
-    "Bound",
-    "IsolatedMass",
-    "MassFunctions",
-    "fraction_today",
-]
-
-IsolatedMass = Callable[[Array, Array], Array]
-"""The final mass, from the initial mass and the cut-off redshift, which broadcast."""
+__all__ = ["RUNAWAY_GROWTH", "RUNAWAY_SHARE", "Bound", "MassFunctions", "fraction_today"]
 
 RUNAWAY_GROWTH = 10.0
 RUNAWAY_SHARE = 0.1
@@ -32,6 +24,7 @@ RUNAWAY_SHARE = 0.1
 # ln(m_i/Mc)/σ. The upper tail is the longer, as growth and most bounds favour heavy holes.
 _NODES = np.linspace(-8, 10, 1801)
 _WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
+_MASS_STEP, _CUTOFF_STEP = 0.02, 0.2  # of the table of growth, in ln m_i and z_c
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +53,18 @@ def fraction_today(fraction: Array, mass_growth: Array) -> Array:
     return mass_growth / (np.maximum(1 / fraction - 1, 0) + mass_growth)
 
 
+def _log_growth(log_mass: Array, cutoff: Array, law: AccretionLaw) -> Array:
+    """ln(m/m_i) for rows of masses, each with its cut-off, from a table of its logarithm."""
+    masses, cutoffs = (
+        np.linspace(values.min(), values.max(), 1 + int(np.ceil(np.ptp(values) / step)))
+        for values, step in ((log_mass, _MASS_STEP), (cutoff, _CUTOFF_STEP))
+    )
+    final = np.array([evolve_isolated(np.exp(masses), float(z), law)[0] for z in cutoffs])
+    table = np.log(np.maximum(np.log(final) - masses, 1e-12))
+    rows = make_interp_spline(cutoffs, table, k=min(1, len(cutoffs) - 1))(cutoff)
+    return np.exp([np.interp(at, masses, row) for at, row in zip(log_mass, rows, strict=True)])
+
+
 @dataclass(frozen=True, eq=False)
 class MassFunctions:
     """Several mass functions, each on nodes that integrate over ψ(m_i) dm_i.
@@ -76,14 +81,14 @@ class MassFunctions:
 
     @classmethod
     def lognormal(
-        cls, scale: Array, width: Array, cutoff_redshift: Array, isolated: IsolatedMass | None
+        cls, scale: Array, width: Array, cutoff_redshift: Array, law: AccretionLaw | None
     ) -> Self:
-        """From Mc, σ and z_c, which broadcast to one dimension."""
+        """From Mc, σ and z_c, which broadcast to one dimension, and the law if it is known."""
         scale, width, cutoff = np.broadcast_arrays(*np.atleast_1d(scale, width, cutoff_redshift))
         log_mass = np.log(scale)[:, None] + width[:, None] * _NODES
-        if isolated is None:
+        if law is None:
             return cls(log_mass, np.full_like(log_mass, np.nan))
-        return cls(log_mass, np.log(isolated(np.exp(log_mass), cutoff[:, None])) - log_mass)
+        return cls(log_mass, _log_growth(log_mass, cutoff, law))
 
     @cached_property
     def _growth(self) -> Array:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from vamana_core.errors import InputError as InputError
+    from vamana_workflow.bounds import pbh_bounds as pbh_bounds
     from vamana_workflow.checking import check_study as check_study
     from vamana_workflow.comparison import read_table as read_table
     from vamana_workflow.demonstration import demo as demo
@@ -39,6 +40,7 @@ _HOMES = {
     "inject": "vamana_workflow.injecting",
     "leave_one_out": "vamana_workflow.leaving_out",
     "open_results": "vamana_workflow.results",
+    "pbh_bounds": "vamana_workflow.bounds",
     "peak_significance": "vamana_workflow.significance",
     "read_status": "vamana_workflow.status",
     "read_table": "vamana_workflow.comparison",

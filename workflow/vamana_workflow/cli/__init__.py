@@ -4,7 +4,16 @@ from typing import Annotated
 
 import typer
 
-from vamana_workflow.cli import checking, features, fetching, results, running, starting, watching
+from vamana_workflow.cli import (
+    bounds,
+    checking,
+    features,
+    fetching,
+    results,
+    running,
+    starting,
+    watching,
+)
 
 __all__ = ["app"]
 
@@ -17,7 +26,7 @@ app = typer.Typer(
 )
 
 
-for commands in (starting, fetching, checking, running, watching, results, features):
+for commands in (starting, fetching, checking, running, watching, results, features, bounds):
     app.add_typer(commands.app)
 
 
