@@ -22,6 +22,7 @@ def read(folder, text, name="mine.txt"):
         "M [Msun];f_max\n0,5;0,25\n20;0,001",
         '"0,5","0,25"\n"20","0,001"\n',
         "| mass | f |\n|---|---|\n| 0.5 | 0.25 |\n| 20 | 1e−3 |",
+        "f_max,mass\n0.25,0.5\n0.001,20\n",
         "20 0.001 # the last\n.5 0.25\n",
     ],
 )
@@ -48,12 +49,12 @@ def test_any_curve_is_read_exactly(tmp_path_factory, curve, separator):
         ("1 0.5\n2 0.1\n", "does not say when"),
         (EPOCH + "1 0.5\n", "holds no curve"),
         (EPOCH + "1 0.5 3\n2 0.1 3\n", "line 2, '1 0.5 3', is not two numbers"),
-        (EPOCH + "1 n/a\n2 0.1\n3 0.1\n", "line 2, '1 n/a', is not two numbers"),
+        (EPOCH + "1 n/a\n2 0.1\n3 0.1\n", "line 2 has 'n/a' for f_max"),
         (EPOCH + "1 0.5\n2 x\n", "line 3 has 'x' for f_max"),
         (EPOCH + "1 -2\n2 -3\n", "no logarithm"),
         (EPOCH + "2e33 0.5\n2e34 0.1\n", "in solar masses"),
         (EPOCH + "1 0.5\n5 0.1\n3 0.4\n", "out of order at line 4"),
-        (EPOCH + "f_max,mass\n0.5,1\n0.1,2\n", "has the header"),
+        (EPOCH + "#N/A,0.5\n1,0.2\n2,0.1\n", "line 2 has '#N/A' for mass"),
         (EPOCH + "# M [g]  f\n1e17 0.5\n1e18 0.1\n", "has the header"),
     ],
 )

@@ -39,10 +39,9 @@ _EPOCH = re.compile(r"^\W*epoch\W+(early|late)\b", re.IGNORECASE | re.MULTILINE)
 _COMMENT = re.compile(r"(?:#(?!N/A|[A-Z/0]+[!?])|(?<!\d)%|//|```).*")
 _FIELDS = re.compile(r"""[^\s,;|"'](?:[^\s;|"']*[^\s,;|"'])?""")  # a comma may be a decimal mark
 _NUMBER = re.compile(r"[+−-]?\.?\d")
-_OTHER_COLUMNS = re.compile(
-    r"^\W*f(?:_?max|_?pbh|raction)?\W+m|\b(?:log|ln)_?(?:10)?\W*[mf]|[(\[](?:k?g|grams?|%)[)\]]",
-    re.IGNORECASE,
-)
+_DECIMAL = re.compile(r"[\d.,]*[.,]\d+|[\d.,]+[eE][+−-]?\d+")
+_FRACTION_FIRST = re.compile(r"\W*f(?:_?max|_?pbh|raction)?\W+m", re.IGNORECASE)
+_OTHER_UNIT = re.compile(r"\b(?:log|ln)_?(?:10)?\W*[mf]|[(\[](?:k?g|grams?|%)[)\]]", re.IGNORECASE)
 
 
 def _fields(line: str) -> list[str]:
@@ -50,37 +49,36 @@ def _fields(line: str) -> list[str]:
     return fields[0].split(",") if len(fields) == 1 else fields
 
 
+def _is_title(fields: list[str]) -> bool:
+    """Whether this is text, and not a row with a mistake, which must not be skipped."""
+    numbers = [bool(_NUMBER.match(field)) for field in fields]
+    is_short_row = len(fields) <= 3 and (numbers[0] or _DECIMAL.fullmatch(fields[-1]))
+    return not (all(numbers[:2]) or is_short_row)
+
+
 def _table(lines: list[str]) -> TextTable:
     """The rows of numbers. Text before the first of them is a title or a header."""
     rows: dict[int, list[str]] = {}
     for place, line in enumerate(lines, start=1):
         fields = _fields(line)
-        if not any(re.search(r"\w", field) for field in fields):
+        if not re.search(r"\w", "".join(fields)) or (not rows and _is_title(fields)):
             continue
-        if not rows and not all(map(_NUMBER.match, fields)):
-            if not _NUMBER.match(fields[0]) or len(fields) != 2:
-                continue
-        elif len(fields) == 2:
-            rows[place] = fields
-            continue
-        raise InputError(
-            f"line {place}, {line.strip()[:60]!r}, is not two numbers. Give only a mass and a "
-            "fraction on each line, or start the line with #."
-        )
+        if len(fields) != 2:
+            raise InputError(
+                f"line {place}, {line.strip()[:60]!r}, is not two numbers. Give only a mass and a "
+                "fraction on each line, with no thousands separators, or start the line with #."
+            )
+        rows[place] = fields
     if len(rows) < 2:
         raise InputError("holds no curve. Give two columns: mass in solar masses, and f_max.")
-    masses, fractions = zip(*rows.values(), strict=True)
-    return TextTable({"mass": masses, "f_max": fractions}, list(rows))
-
-
-def _require_usual_columns(above: list[str]) -> None:
-    """Refuse a header that names the columns in another order or unit."""
-    header = next((line for line in reversed(above) if re.search("[a-zA-Z]", line)), "")
-    if _OTHER_COLUMNS.search(header):
+    header = next((line for line in lines[: min(rows) - 1][::-1] if re.search(r"\w", line)), "")
+    if _OTHER_UNIT.search(header):
         raise InputError(
-            f"has the header {header.strip()[:60]!r}. Give the mass in solar masses first and then "
-            "f_max, neither as a logarithm."
+            f"has the header {header.strip()[:60]!r}. Give the mass in solar masses and f_max as "
+            "a fraction, neither as a logarithm."
         )
+    names = ("f_max", "mass") if _FRACTION_FIRST.match(header) else ("mass", "f_max")
+    return TextTable(dict(zip(names, zip(*rows.values(), strict=True), strict=True)), list(rows))
 
 
 def read_bound(path: Path) -> Bound:
@@ -88,9 +86,7 @@ def read_bound(path: Path) -> Bound:
     with naming(path):
         # Only a title or a comment can hold more than ASCII, and neither is used.
         text = read_text(path, max_megabytes=_MAX_MEGABYTES, errors="replace")
-        lines = text.split("\n")
-        table = _table(lines)
-        _require_usual_columns(lines[: table.lines[0] - 1])
+        table = _table(text.split("\n"))
         mass, fraction = table.numbers("mass", _MASS), table.numbers("f_max", _FRACTION)
         order = 1 if mass[0] < mass[-1] else -1
         if len(turns := np.flatnonzero(order * np.diff(mass) < 0)) or mass[0] == mass[-1]:
