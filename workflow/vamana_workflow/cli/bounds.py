@@ -23,6 +23,10 @@ def bounds(
         str | None,
         typer.Option(metavar="NAME", help="By default the primordial fit of highest evidence."),
     ] = None,
+    study: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The study file, for a fit with its own accretion law."),
+    ] = None,
     form: Annotated[Form, typer.Option("--format", case_sensitive=False)] = Form.text,
 ) -> None:
     """Set a fit of primordial black holes against the limits of the CMB, lensing and others."""
@@ -31,5 +35,6 @@ def bounds(
     from vamana_workflow.feature_tables import format_cells
 
     with reporting():
-        found = pbh_bounds(store, curves, fit=fit)
-    typer.echo(format_cells(bounds_cells(found), found, "probe", form))
+        found = pbh_bounds(store, curves, fit=fit, study=study)
+    cells = bounds_cells(found.assign_attrs(caveats=""))  # they have just been warned of
+    typer.echo(format_cells(cells, found, "probe", form))
