@@ -15,14 +15,24 @@ from vamana_core.pbh.accretion import evolve_isolated
 from vamana_core.pbh.laws import AccretionLaw
 from vamana_core.points import Array
 
-__all__ = ["RUNAWAY_GROWTH", "RUNAWAY_SHARE", "Bound", "MassFunctions", "fraction_today"]
+__all__ = [
+    "CORE_WIDTHS",
+    "RUNAWAY_GROWTH",
+    "RUNAWAY_SHARE",
+    "Bound",
+    "MassFunctions",
+    "fraction_today",
+]
 
 RUNAWAY_GROWTH = 10.0
 RUNAWAY_SHARE = 0.1
 """Accretion has run away if this share of today's mass is in holes that grew by that factor."""
 
-# ln(m_i/Mc)/σ. The upper tail is the longer, as growth and most bounds favour heavy holes.
-_NODES = np.linspace(-8, 10, 1801)
+CORE_WIDTHS = 4.0
+"""The core of a mass function lies within so many σ of Mc, and holds 99.994% of its mass."""
+
+# ln(m_i/Mc)/σ. The tails count, since published limits reach down to f_max = 1e-21.
+_NODES = np.linspace(-12, 12, 2401)
 _WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
 _MASS_STEP, _CUTOFF_STEP = 0.02, 0.2  # of the table of growth, in ln m_i and z_c
 
@@ -109,15 +119,17 @@ class MassFunctions:
         """The share of today's mass in black holes that grew by over `RUNAWAY_GROWTH`."""
         return (self._growth * (self._growth > RUNAWAY_GROWTH)) @ _WEIGHTS / self.mass_growth
 
-    def limit(self, bound: Bound) -> Array:
-        """The largest f at formation that a probe allows; infinite if it sees no black hole.
+    def limits(self, bound: Bound) -> tuple[Array, Array]:
+        """The largest f at formation that a probe allows, and the same from the core alone.
 
         It is 1/∫ψ/f_max(m_i) dm_i for an early probe (arXiv:1705.05567). For a late one it is
-        1/∫ψ·(m/m_i)/f_max(m) dm_i, which holds while f·(Γ − 1) ≪ 1.
+        1/∫ψ·(m/m_i)/f_max(m) dm_i, which holds while f·(Γ − 1) ≪ 1. It is infinite if the probe
+        sees no black hole.
         """
         if bound.epoch == "early":
             strength = bound.strength(self.log_mass)
         else:
             strength = self._growth * bound.strength(self.log_mass + self.log_growth)
+        core = _WEIGHTS * (abs(_NODES) <= CORE_WIDTHS)
         with np.errstate(divide="ignore", over="ignore"):
-            return 1 / (strength @ _WEIGHTS)
+            return 1 / (strength @ _WEIGHTS), 1 / (strength @ core)

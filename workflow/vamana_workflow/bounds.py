@@ -11,6 +11,7 @@ import xarray as xr
 
 from vamana_core.errors import InputError
 from vamana_core.pbh.abundance import (
+    CORE_WIDTHS,
     RUNAWAY_GROWTH,
     RUNAWAY_SHARE,
     Bound,
@@ -38,6 +39,7 @@ _MAX_DRAWS = 2000
 _PARAMETERS = ("mass_scale", "mass_width", "cutoff_redshift")
 _QUANTILES = {"05": 0.05, "median": 0.5, "95": 0.95}
 _SCAN_MEAN_MASS = np.geomspace(1e-2, 1e4, 361)  # at formation
+_TAIL_SHARE = 0.05  # of the draws, excluded by the tails alone, from which to warn
 _ANY = "any probe"
 
 
@@ -69,9 +71,9 @@ def _law(results: Results, row: Record, study: str | PathLike[str] | None) -> Ac
 
 
 def _limits(functions: MassFunctions, bounds: Sequence[Bound]) -> Array:
-    """Over (probe, function), with the lowest as a last row."""
-    limits = np.array([functions.limit(bound) for bound in bounds])
-    return np.vstack([limits, limits.min(0)])
+    """Over (whole or core, probe, function), with the lowest as a last probe."""
+    limits = np.stack([functions.limits(bound) for bound in bounds], 1)
+    return np.concatenate([limits, limits.min(1, keepdims=True)], 1)
 
 
 def _by_draw(
@@ -88,8 +90,8 @@ def _by_draw(
         "mass_growth": growth,
         "runaway_share": functions.runaway_share,
     }
-    limits = _limits(functions, bounds)
-    share = np.where(np.isnan(limits), np.nan, fraction > limits).mean(1)
+    limits, _ = both = _limits(functions, bounds)
+    share, by_core = np.where(np.isnan(both), np.nan, fraction > both).mean(-1)
     # Laplace's rule keeps the error of a share of 0 or 1 from being zero.
     count = np.fmin(len(fraction), ess)
     smoothed = (count * share + 1) / (count + 2)
@@ -101,6 +103,7 @@ def _by_draw(
         },
         "share_excluded": share,
         "share_excluded_error": np.sqrt(smoothed * (1 - smoothed) / (count + 2)),
+        "share_excluded_by_core": by_core,
     }
     return (
         {name: ("probe", column) for name, column in by_probe.items()}
@@ -112,7 +115,7 @@ def _by_draw(
 def _scan(draws: xr.Dataset, bounds: Sequence[Bound], law: AccretionLaw | None) -> xr.Dataset:
     width, cutoff = (draws[name].median().to_numpy() for name in _PARAMETERS[1:])
     functions = MassFunctions.lognormal(_SCAN_MEAN_MASS * np.exp(width**2 / 2), width, cutoff, law)
-    limits, growth = _limits(functions, bounds), functions.mass_growth
+    (limits, core), growth = _limits(functions, bounds), functions.mass_growth
     return xr.Dataset(
         {
             "scan_mean_mass_initial": ("scan", _SCAN_MEAN_MASS),
@@ -120,6 +123,8 @@ def _scan(draws: xr.Dataset, bounds: Sequence[Bound], law: AccretionLaw | None) 
             "scan_runaway_share": ("scan", functions.runaway_share),
             "scan_limit": (("probe", "scan"), limits),
             "scan_limit_today": (("probe", "scan"), fraction_today(limits, growth)),
+            "scan_core_limit": (("probe", "scan"), core),
+            "scan_core_limit_today": (("probe", "scan"), fraction_today(core, growth)),
         },
         attrs={"scan_mass_width": float(width), "scan_cutoff_redshift": float(cutoff)},
     )
@@ -140,6 +145,12 @@ def _caveats(found: xr.Dataset, model: Record) -> list[str]:
             "today's values and the late limits rest on the law at masses that the events do not "
             "test. The early limits do not."
         )
+    by_tails = (found["share_excluded"] - found["share_excluded_by_core"])[:-1]
+    caveats += [
+        f"{share['probe'].item()} excludes {share.item():.0%} of the draws only through masses "
+        f"more than {CORE_WIDTHS:g} widths from the lognormal's centre, which no event tests."
+        for share in by_tails[by_tails > _TAIL_SHARE]
+    ]
     if model["rate"] == "marginalised":
         caveats.append(
             "The fit's rate is marginalised, so the number of events does not measure f, and the "

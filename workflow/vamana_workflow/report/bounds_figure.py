@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from vamana_core.pbh.abundance import RUNAWAY_SHARE
+from vamana_core.pbh.abundance import CORE_WIDTHS, RUNAWAY_SHARE
 from vamana_workflow.report.style import (
     COLOURS,
     GREY,
@@ -38,8 +38,12 @@ def _draw_panel(axes: Axes, bounds: xr.Dataset, *, today: bool) -> list[tuple[An
             name = f"{short(limit['probe'].item(), 20)} ({limit['epoch'].item()})"
             entries.append((axes.plot(mass, limit, line, color=colour)[0], name))
     del entries[_MAX_NAMED:]
-    lowest = limits[:-1].min("probe")
-    entries.append((axes.fill_between(mass, lowest, 10, color="0.92", linewidth=0), "Excluded"))
+    for name, grey, label in (
+        ("limit", "0.96", f"Excluded by tails (>{CORE_WIDTHS:g}σ)"),
+        ("core_limit", "0.87", "Excluded"),
+    ):
+        lowest = bounds[f"scan_{name}{suffix}"].min("probe").clip(max=10)
+        entries.append((axes.fill_between(mass, lowest, 10, color=grey, linewidth=0), label))
     if today and (ran_away := bounds["scan_runaway_share"] > RUNAWAY_SHARE).any():
         span = axes.axvspan(
             float(mass[ran_away].min()), 1e30, facecolor="none", edgecolor="0.7", hatch="//", lw=0
