@@ -44,7 +44,7 @@ _TABLE_LOG_MASS = np.linspace(0, np.log(2.1 * MASS_1_RANGE[1] * (1 + MAX_REDSHIF
 _TABLE_LOG_RATIO = np.linspace(np.log(MIN_MASS_RATIO), 0, 97)
 
 # Edges of the cells, in each of which points are drawn uniformly.
-_LOG_MASS = np.linspace(*np.log(MASS_1_RANGE), 97)
+_LOG_MASS = np.log(np.geomspace(*MASS_1_RANGE, 97))
 _LOG_RATIO = np.linspace(np.log(MIN_MASS_RATIO), 0, 33)
 _LOG_REDSHIFT = np.linspace(np.log(1e-4), np.log(MAX_REDSHIFT), 161)
 _SPIN = np.linspace(-MAX_SPIN, MAX_SPIN, 129)

@@ -12,6 +12,10 @@ from vamana_core.cosmology import named_cosmology
 from vamana_core.dataset import Coverage
 from vamana_core.detection.noise import lal_noise_curve
 from vamana_core.detection.semi_analytic import SemiAnalytic, _draw, share_above
+from vamana_core.isotropic_spins import spins_given_chi_eff
+from vamana_core.models.channel import Binaries, evaluate
+from vamana_core.pbh.channel import Primordial
+from vamana_core.pbh.mergers import PRIORS
 from vamana_core.points import component_masses
 from vamana_core.sampling_prior import aligned_spin_density
 
@@ -156,3 +160,14 @@ def test_draws_have_the_density_that_is_stated(rows):
         assert np.bincount(cell, minlength=4) / 1000 == pytest.approx(expected, abs=0.0011)
         assert density == pytest.approx(2 * expected[cell])
         assert (abs(value - (cell + 0.5) / 2) <= 0.25 + 1e-12).all()
+
+
+@pytest.mark.parametrize(("cutoff", "expected"), [(100, 30.2), (30, 31.0), (23, 35.8), (20, 48.6)])
+def test_detections_of_primordial_black_holes_check_values(points, cutoff, expected):
+    channel, binaries = Primordial.with_ranges({}), Binaries.of(points)
+    values = dict(zip(PRIORS, (20, 0.6, np.log10(3e-3), cutoff), strict=True))
+    factors = channel.masses, channel.spin, channel.growth
+    density = np.prod([evaluate(factor(binaries), values, len(points)) for factor in factors], 0)
+    density *= spins_given_chi_eff(points.spin_1z, points.spin_2z, points.mass_ratio)
+    terms = points.weight * density * binaries.mass_1_source / points.chirp_mass_source
+    assert channel.rate(values) * terms.sum() == pytest.approx(expected, rel=0.03)
