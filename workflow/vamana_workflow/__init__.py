@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from vamana_workflow.checking import check_study as check_study
     from vamana_workflow.comparison import read_table as read_table
     from vamana_workflow.demonstration import demo as demo
+    from vamana_workflow.emulator import emulate as emulate
+    from vamana_workflow.emulator import read_emulator as read_emulator
     from vamana_workflow.exporting import export as export
     from vamana_workflow.failures import FitsFailed as FitsFailed
     from vamana_workflow.failures import RunError as RunError
@@ -33,6 +35,7 @@ _HOMES = {
     "RunError": "vamana_workflow.failures",
     "check_study": "vamana_workflow.checking",
     "demo": "vamana_workflow.demonstration",
+    "emulate": "vamana_workflow.emulator",
     "export": "vamana_workflow.exporting",
     "fetch_catalog": "vamana_workflow.fetch",
     "format_table": "vamana_workflow.table_formats",
@@ -42,6 +45,7 @@ _HOMES = {
     "open_results": "vamana_workflow.results",
     "pbh_bounds": "vamana_workflow.bounds",
     "peak_significance": "vamana_workflow.significance",
+    "read_emulator": "vamana_workflow.emulator",
     "read_status": "vamana_workflow.status",
     "read_table": "vamana_workflow.comparison",
     "run_study": "vamana_workflow.running",

@@ -7,6 +7,7 @@ import typer
 from vamana_workflow.cli import (
     bounds,
     checking,
+    emulating,
     features,
     fetching,
     results,
@@ -26,7 +27,17 @@ app = typer.Typer(
 )
 
 
-for commands in (starting, fetching, checking, running, watching, results, features, bounds):
+for commands in (
+    starting,
+    fetching,
+    checking,
+    running,
+    watching,
+    results,
+    features,
+    bounds,
+    emulating,
+):
     app.add_typer(commands.app)
 
 

@@ -1,0 +1,1 @@
+"""Networks that stand in for simulations. Only `flow_training` and `rate_training` import JAX."""
