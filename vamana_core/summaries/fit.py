@@ -75,6 +75,8 @@ def summarise_fit(
         }
     )
     row = _variance_verdict(statistics, target, positions[:, -1])
+    for name in few.attrs.get("channels", [])[:-1]:  # the last has the rest
+        row |= _quantiles(f"{name}_share", parameters[f"{name}_share"])
     if dataset.injections is not None and dataset.coverage is not None:
         rate, redshift = (
             stack(chains, "rate"),

@@ -18,6 +18,7 @@ _LEAST_P = 0.01
 _USUAL_VARIANCE = 1.0
 _MAX_SHARE_OUTSIDE = 0.05
 _MAX_NAMED = 3
+_LEAST_SAMPLES = 10
 _WORDS = {
     "chirp_mass_source": "chirp mass",
     "mass_ratio": "mass ratio",
@@ -57,14 +58,18 @@ def judge(
     unfinished: int,
     variance: float | None,
     checks: Mapping[str, xr.Dataset],
+    effective_samples: Mapping[str, float] | None = None,
 ) -> Verdict:
     """Judge the fits ``shown`` among all the table's ``rows``.
 
     ``variance`` is the median variance of ln L, or None for a fit of the prior.
+    ``effective_samples`` are those of each event that is not exact, under the fit.
     """
     findings = [_convergence(shown, rows)]
     if variance is not None:
         findings += [_variance(shown, rows, variance), _prediction(checks)]
+    if effective_samples:
+        findings.append(_samples(effective_samples))
     if math.isfinite(outside := shown[0].get("share_outside_coverage", math.nan)):
         findings.append(_coverage(outside))
     if unfinished:
@@ -125,6 +130,24 @@ def _variance(shown: Sequence[Record], rows: Sequence[Record], variance: float) 
         )
         return Finding(subject, "caution", found, remedy)
     return Finding(subject, "pass", found)
+
+
+def _samples(effective: Mapping[str, float]) -> Finding:
+    subject, names = "Events' samples", sorted(effective, key=effective.__getitem__)
+    if not (few := [name for name in names if effective[name] < _LEAST_SAMPLES]):
+        found = (
+            f"Each event keeps at least {effective[names[0]]:,.0f} effective samples under the fit."
+        )
+        return Finding(subject, "pass", found)
+    named = ", ".join(f"{name} ({effective[name]:.1f})" for name in few[:_MAX_NAMED])
+    more = f" and {len(few) - _MAX_NAMED} more" if len(few) > _MAX_NAMED else ""
+    return Finding(
+        subject,
+        "caution",
+        f"Under the fit, fewer than {_LEAST_SAMPLES} effective samples remain of {named}{more}.",
+        "The population barely reaches such an event, whose likelihood is then a guess. Give it "
+        "more samples or widen the model's narrowest feature, and compare a fit without it.",
+    )
 
 
 def _prediction(checks: Mapping[str, xr.Dataset]) -> Finding:

@@ -78,8 +78,8 @@ class Settings(ChannelSettings):
             has_rate=self.rate == "predicted",
         )
 
-    def _astrophysical(self, kind: str, folder: Path | None) -> Channel:
-        priors = dict(self.astrophysical_priors)
+    def _astrophysical(self, kind: str, given: Mapping[str, Range], folder: Path | None) -> Channel:
+        priors = dict(given)
         log10_rate = priors.pop(ASTROPHYSICAL_RATE, None)
         settings = (own if ":" in kind else power_law_peak).Settings(kind=kind)
         shape = settings.channel(priors, folder)
@@ -97,9 +97,15 @@ class Settings(ChannelSettings):
                 "a mixed fit needs rates, and a study with no selection has none. Add a "
                 "[selection], or remove astrophysical."
             )
-        primordial = self.channel(self.priors, context.folder)
+        kind, given = self.astrophysical, self.astrophysical_priors
         with blaming("astrophysical"):
-            astrophysical = self._astrophysical(self.astrophysical, context.folder)
+            astrophysical = self._astrophysical(kind, given, context.folder)
+            # A simulation fixes the parameters of both channels through priors.
+            theirs = {k: v for k, v in self.priors.items() if k in astrophysical.priors}
+            if theirs:
+                astrophysical = self._astrophysical(kind, given | theirs, context.folder)
+        own_priors = {name: ends for name, ends in self.priors.items() if name not in theirs}
+        primordial = self.channel(own_priors, context.folder)
         channels = ("primordial", primordial), ("astrophysical", astrophysical)
         return [Parametric(self.kind, channels, context.reference)]
 
