@@ -18,12 +18,12 @@ from pydantic import (
 from vamana_core.distributions import MAX_SPIN
 from vamana_core.errors import InputError, suggestion
 from vamana_core.models.chirp_mass_mixture import Components
-from vamana_core.models.own_channel import OwnChannel
 from vamana_core.models.parametric import Parametric
 from vamana_core.populations import TOYS, FixedModel, Population, Toy
 from vamana_core.reference import Reference
 from vamana_workflow.configuration.fields import Number, OneOrMore, Positive, Table
 from vamana_workflow.configuration.models import AnyModel, Context, ModelSettings
+from vamana_workflow.readers.own_class import read_class
 
 __all__ = ["AnyPopulation", "Truth", "toy_name"]
 
@@ -154,10 +154,13 @@ class _Named(_Settings):
                     stacklevel=2,
                 )
         table = self.settings.model_dump(mode="json", exclude_unset=True)
-        classes = [each.own for _, each in model.channels if isinstance(each, OwnChannel)]
-        if ":" in self.kind:
-            table["kind"] = classes[0].name  # the copy beside the study
-        files = {f"{own.name.partition(':')[0]}.py": own.source for own in classes}
+        classes = {
+            key: read_class(name, folder)
+            for key, name in table.items()
+            if isinstance(name, str) and ":" in name
+        }
+        table |= {key: own.name for key, own in classes.items()}  # the copies beside the study
+        files = {f"{own.name.partition(':')[0]}.py": own.source for own in classes.values()}
         return Truth(population, table | population.values, table, population.rate, files)
 
 
