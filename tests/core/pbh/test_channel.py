@@ -8,9 +8,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import brentq
 from scipy.stats import chi2
 
 from tests.core.pbh import plain_pbh as plain
+from vamana_core.cosmology import named_cosmology
+from vamana_core.detection.noise import lal_noise_curve
+from vamana_core.detection.semi_analytic import SemiAnalytic
 from vamana_core.errors import InputError
 from vamana_core.models.channel import Binaries, evaluate
 from vamana_core.models.normalisation import check_normalisation
@@ -62,6 +66,22 @@ def test_masses_match_the_plain_jacobian(numbers, heaviest):
     assert np.median(errors) < 1e-3
     assert np.quantile(errors, 0.9) < 0.01
     assert errors.max() < 0.1
+
+
+@pytest.mark.slow
+def test_fraction_that_gives_44_detections():
+    curves = (f"aLIGO{stage}HighSensitivityP1200087" for stage in ("Early", "Mid"))
+    epochs = tuple(zip((166.6, 183.3), map(lal_noise_curve, curves), strict=True))
+    selection = SemiAnalytic(epochs, named_cosmology("Planck15"))
+
+    def excess(log10_fraction, cutoff):
+        values = values_of(20, 0.6, log10_fraction, cutoff)
+        drawn = simulate(values, 200_000, np.random.default_rng(0))
+        years = selection.detected_years(drawn.mass_1_source, drawn.mass_ratio, drawn.redshift)
+        return math.log(drawn.per_year * years.mean() / 44)
+
+    found = [10 ** brentq(excess, -2.8, -2.2, (cutoff,), xtol=0.003) for cutoff in (30, 23, 20)]
+    assert found == pytest.approx([4.1e-3, 3.6e-3, 2.7e-3], rel=0.05)
 
 
 def test_smoothed_chi_eff_check_value():
