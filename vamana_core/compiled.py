@@ -13,6 +13,7 @@ __all__ = [
     "compiled",
     "compiled_method",
     "entry_point",
+    "inlined",
     "lean",
     "vectorised",
 ]
@@ -41,6 +42,12 @@ def vectorised(function: Function) -> Function:
     return cast(Function, numba.njit(function, fastmath=True, **_OPTIONS))
 
 
+def inlined(function: Function) -> Function:
+    """Both `lean` and `vectorised`, and copied into its callers: tuples of arrays pass slowly."""
+    options = {"_nrt": False, "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
+    return cast(Function, numba.njit(function, forceinline=True, **options, **_OPTIONS))
+
+
 def calling_python(function: Function) -> Function:
     """Compile a function that takes the GIL for a call to Python."""
     return cast(Function, numba.njit(function, **_OPTIONS | {"nogil": False}))
@@ -59,7 +66,7 @@ def compiled_method(declared: Callable[..., Any], *, fastmath: bool = False) -> 
     def implementation(self: Any, *args: Any) -> Any:
         return getattr(self.instance_class, declared.__name__, None)
 
-    options = {"error_model": "numpy", "fastmath": fastmath, "_nrt": False}
+    options = {"error_model": "numpy", "fastmath": fastmath, "_nrt": False, "forceinline": True}
     overload_method(
         numba.types.BaseNamedTuple, declared.__name__, strict=False, jit_options=options
     )(implementation)

@@ -7,7 +7,7 @@ from numpy.polynomial import Chebyshev, Polynomial
 
 from vamana_core.compiled import vectorised
 
-__all__ = ["FLOOR", "LOG2_E", "LOG2_ZERO", "exp2", "exp2_of_fraction", "log2"]
+__all__ = ["FLOOR", "LOG2_E", "LOG2_ZERO", "exp2", "exp2_of_fraction", "log2", "rough_exp2"]
 
 LOG2_E = 1 / math.log(2)
 LOG2_ZERO = np.float32(-1e6)
@@ -35,6 +35,14 @@ def exp2(x: np.float32) -> np.float32:
     whole = np.floor(x)
     power = np.int32((np.int32(max(whole, FLOOR)) + 127) << 23).view(np.float32)
     return exp2_of_fraction(x - whole) * power if x > FLOOR else np.float32(0)
+
+
+@vectorised
+def rough_exp2(x: np.float32) -> np.float32:
+    """2^x within 4%, and right on average, by reading a linear function as a float's bits."""
+    return np.int32(max(x, FLOOR) * np.float32(2**23) + np.float32(126.9425 * 2**23)).view(
+        np.float32
+    )
 
 
 @vectorised

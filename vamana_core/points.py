@@ -58,6 +58,10 @@ class Points:
         """The same binaries with their weights multiplied by ``factor``."""
         return replace(self, weight=self.weight * factor)
 
+    def spin_mean_and_scatter(self) -> tuple[Array, Array]:
+        """m and v in (s1z − μ)² + (s2z − μ)² = 2(m − μ)² + 2v, where float32 loses nothing."""
+        return (self.spin_1z + self.spin_2z) / 2, ((self.spin_1z - self.spin_2z) / 2) ** 2
+
     @property
     def chi_eff(self) -> Array:
         """The mass-weighted aligned spin."""

@@ -40,8 +40,9 @@ class Reference:
         return (
             within**-self.chirp_mass_slope
             * np.minimum(mass / within, within / mass) ** 6
-            * points.mass_ratio ** np.clip(-self.q_slope, 0, 2)
-            * (1 + spins / (0.04 + 2 * self.spin_std**2)) ** -2
+            * points.mass_ratio ** np.clip(-self.q_slope, 0, 1)
+            * (1 + spins / (0.12 + 2 * self.spin_std**2)) ** -2
+            * (1 + points.redshift) ** 2
         )
 
     def bin_edges(self) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy import stats
-from scipy.special import logsumexp
+from scipy.special import expit, logsumexp
 
 from vamana_core.dataset import Event, make_dataset
 from vamana_core.models.chirp_mass_mixture import ChirpMassMixture
@@ -43,7 +43,7 @@ def log_density(position, points):
     return np.where(inside, logsumexp(terms, axis=0), -np.inf)
 
 
-def likelihood(position, dataset):
+def likelihood(position, dataset, log_density=log_density):
     """ln L, its variance, and ln of each group's sum."""
     n = len(dataset.events)
     value, variance, log_sums = 0.0, 0.0, []
@@ -55,6 +55,45 @@ def likelihood(position, dataset):
         value += log_sums[-1] if index < n else -n * log_sums[-1]
         variance += inverse_effective - 1 / len(points) if index < n else n**2 * inverse_effective
     return value, variance, np.array(log_sums)
+
+
+def power_law_peak(
+    mass_1,
+    ratio,
+    alpha,
+    beta,
+    min_mass,
+    max_mass,
+    peak_share,
+    peak_mean,
+    peak_std,
+    taper_width,
+    **_,
+):
+    """p(m1, q), normalised by the midpoint rule on grids that are dense near min_mass."""
+
+    def taper(mass):
+        x = np.clip((mass - min_mass) / max(taper_width, 1e-12), 1e-9, 1 - 1e-9)
+        return expit(1 / (1 - x) - 1 / x)
+
+    def cumulative(function, top):
+        edges = min_mass + (top - min_mass) * np.linspace(0, 1, 20_001) ** 3
+        return edges, np.r_[0, np.cumsum(function((edges[1:] + edges[:-1]) / 2) * np.diff(edges))]
+
+    parts = [
+        (1 - peak_share, lambda mass: mass**-alpha, max_mass),
+        (peak_share, lambda mass: np.exp(-0.5 * ((mass - peak_mean) / peak_std) ** 2), 100),
+    ]
+    primary = area = 0
+    for share, shape, top in parts:
+        height = share / cumulative(shape, top)[1][-1]
+        primary = primary + height * shape(mass_1) * taper(mass_1) * (mass_1 <= top)
+        area += height * cumulative(lambda mass, shape=shape: shape(mass) * taper(mass), top)[1][-1]
+    below = np.interp(mass_1, *cumulative(lambda mass: mass**beta * taper(mass), 200))
+    secondary = (
+        mass_1 * (ratio * mass_1) ** beta * taper(ratio * mass_1) / np.maximum(below, 1e-300)
+    )
+    return primary / area * secondary
 
 
 def r_eff(position, reference):

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from vamana_core.compiled import lean, vectorised
+from vamana_core.compiled import inlined, lean
 from vamana_core.likelihood.table import Table
-from vamana_core.likelihood.term_sums import TermSums, sum_group_whole
+from vamana_core.likelihood.term_sums import TermSums, sum_further
 from vamana_core.models.protocol import WEIGHT, Kernel
 from vamana_core.points import Array
 
@@ -22,7 +22,7 @@ _MANTISSA = 2**52 - 1
 _FACTORS = 512  # below 2 each, whose product cannot overflow
 
 
-@lean
+@inlined
 def mix(position: Array, slots: Array, per_slot: Array, per_group: Array) -> None:
     """Set ``per_group`` to the weighted sum of the terms' rows of ``per_slot``."""
     for group in range(len(per_group)):
@@ -33,7 +33,7 @@ def mix(position: Array, slots: Array, per_slot: Array, per_group: Array) -> Non
             per_group[group] += weight * row[group]
 
 
-@vectorised
+@inlined
 def _sum_logs(values: Array, log_scale: Array, count: int) -> tuple[float, int, int]:
     """Σ [ln value + log_scale] by mantissa and exponent, and bounds on the values' bits."""
     result, powers, least, most = 0.0, 0, _ONE_BITS, _ONE_BITS
@@ -49,7 +49,7 @@ def _sum_logs(values: Array, log_scale: Array, count: int) -> tuple[float, int, 
     return result + powers * math.log(2), least, most
 
 
-@lean
+@inlined
 def log_likelihood_of(totals: Array, table: Table) -> float:
     """Σ ln L_i − n·ln VT from each group's sum; −inf if any sum is zero.
 
@@ -84,8 +84,8 @@ def log_likelihood(
 ) -> float:
     """ln L, with each group's sum left in ``totals``; or −inf if it surely is below ``needed``.
 
-    Where a group is reached only by far tails, the terms that could matter are summed again over
-    all its points. ``spare`` is scratch space of the same size as ``totals``.
+    Where a group is reached only by far tails, the terms that could matter are summed over more of
+    its points. ``spare`` is scratch space of the same size as ``totals``.
     """
     n_events = table.n_events
     mix(position, slots, sums.total, totals)
@@ -108,7 +108,7 @@ def log_likelihood(
                 if missed > largest:
                     worst, largest = k, missed
             term = kernel.term(position[worst], table)
-            sum_group_whole(term, table, sums, slots[worst], group)
+            sum_further(term, table, sums, slots[worst], group)
             totals[group], spare[group] = 0.0, 0.0
             for k in range(len(slots)):
                 totals[group] += position[k, WEIGHT] * sums.total[slots[k], group]

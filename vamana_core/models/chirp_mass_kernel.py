@@ -1,25 +1,29 @@
 """The compiled part of the chirp-mass mixture: its density, prior and proposals."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
-from vamana_core.compiled import lean
+from vamana_core.compiled import inlined, lean
 from vamana_core.distributions import MAX_SPIN
 from vamana_core.fast_math import LOG2_E, LOG2_ZERO
 from vamana_core.likelihood.table import Table
 from vamana_core.points import Array, Points
-from vamana_core.sampling.proposals import chi_square_step, guided_step
+from vamana_core.sampling.proposals import (
+    chi_square_step,
+    choose_subset,
+    guided_step,
+    reflected_step,
+)
 
 __all__ = ["Component", "MixtureKernel", "component_columns"]
 
 MEAN, STD, SPIN_MEAN, SPIN_STD, Q_SLOPE, Q_MIN, KAPPA = range(1, 8)
 
-_WINDOW = 6.5  # standard deviations of chirp mass
+_REDRAW_SHARE = 0.2
 _TABLE_END, _TABLE_STEPS = 9, 64  # of the normal CDF's table, in and per standard deviation
-_REDRAW_SHARE = 0.5  # of the proposals, which come from the prior and so can jump between modes
 
 
 def _tabulate_cubics() -> Array:
@@ -33,12 +37,10 @@ _CUBICS = _tabulate_cubics()
 
 def component_columns(points: Points) -> Array:
     """The columns that `Component.log2_shape` reads."""
-    # (s1 − μ)² + (s2 − μ)² = 2(mean − μ)² + 2·half_difference², which cancels nothing in float32.
     return np.array(
         [
             points.chirp_mass_source,
-            (points.spin_1z + points.spin_2z) / 2,
-            ((points.spin_1z - points.spin_2z) / 2) ** 2,
+            *points.spin_mean_and_scatter(),
             np.log2(points.mass_ratio),
             np.log2(1 + points.redshift),
         ]
@@ -63,8 +65,9 @@ class Component(NamedTuple):
     """One component, as a `vamana_core.models.protocol.Term`."""
 
     peak: float
-    window_low: float
-    window_high: float
+    centre: float
+    reach_below: float
+    reach_above: float
     mean: np.float32
     mass_curvature: np.float32
     spin_mean: np.float32
@@ -85,9 +88,6 @@ class Component(NamedTuple):
         )
         return shape if columns[3, i] >= self.log2_q_min else LOG2_ZERO
 
-    def envelope(self, chirp_mass: float) -> float:
-        return math.exp(-self.mass_curvature * (chirp_mass - self.mean) ** 2 / LOG2_E)
-
 
 @lean
 def _from_prior(ranges: Array, parameter: int, fraction: float) -> float:
@@ -96,24 +96,24 @@ def _from_prior(ranges: Array, parameter: int, fraction: float) -> float:
     return low * (high / low) ** fraction if parameter == MEAN else low + (high - low) * fraction
 
 
-@lean
+@inlined
 def _local_step(
     kernel: "MixtureKernel", parameter: int, value: float, step: float, rng: np.random.Generator
 ) -> tuple[float, float]:
     """The paper's proposal for one parameter. Each prior is flat in the variable that moves."""
     low, high = kernel.ranges[parameter, 0], kernel.ranges[parameter, 1]
+    step *= kernel.scales[parameter]
     if parameter == MEAN or parameter == SPIN_MEAN:  # noqa: SIM109
         if parameter == MEAN:
             fraction, guide = math.log(value / low) / math.log(high / low), kernel.mass_guide
         else:
             fraction, guide = (value - low) / (high - low), kernel.spin_guide
-        fraction, log_ratio = guided_step(fraction, guide, 0.4 * step, rng)
+        fraction, log_ratio = guided_step(fraction, guide, min(step, 0.5), rng)
         return _from_prior(kernel.ranges, parameter, fraction), log_ratio
     if parameter == STD or parameter == SPIN_STD:  # noqa: SIM109
-        value, log_ratio = chi_square_step(value, 0.7 * step, rng)
-    else:
-        value, log_ratio = value + 0.3 * step * (high - low) * rng.standard_normal(), 0.0
-    return value, log_ratio if low <= value <= high else -math.inf
+        value, log_ratio = chi_square_step(value, min(step, 0.6), rng)
+        return value, log_ratio if low <= value <= high else -math.inf
+    return reflected_step(value, low, high, step, rng), 0.0
 
 
 class MixtureKernel(NamedTuple):
@@ -125,6 +125,7 @@ class MixtureKernel(NamedTuple):
     bin_edges: Array
     own: Array  # the free parameters that each component has to itself
     ranges: Array  # (column of a position, 2); that of STD is relative to MEAN
+    scales: Array  # of each parameter's step; that of MEAN is per unit relative width
     mass_guide: Array
     spin_guide: Array
 
@@ -141,8 +142,9 @@ class MixtureKernel(NamedTuple):
         )
         return Component(
             math.exp(log_top) / (area * q_area),
-            mean - _WINDOW * std,
-            mean + _WINDOW * std,
+            mean,
+            std,
+            std,
             np.float32(mean),
             np.float32(0.5 * LOG2_E / std**2),
             np.float32(spin_mean),
@@ -169,28 +171,30 @@ class MixtureKernel(NamedTuple):
                 position[k, KAPPA] = position[0, KAPPA]
 
     def propose(self, row: Array, step: float, beta: float, rng: np.random.Generator) -> float:
-        # A random subset moves: from one parameter to all of them.
-        surely, share = int(len(self.own) * rng.random()), rng.random()
-        redraw = rng.random() < _REDRAW_SHARE
-        log_ratio = 0.0
-        row[STD] /= row[MEAN]
-        for index, parameter in enumerate(self.own):
-            if index != surely and rng.random() > share:
-                continue
-            if redraw:
+        chosen, count = choose_subset(len(self.own), rng)
+        # Draws from the prior can jump between modes, but only a term that the data hardly need.
+        redraw = rng.random() < _REDRAW_SHARE * min(step, 1.0)
+        step, log_ratio = step / math.sqrt(count), 0.0
+        row[STD] = width = row[STD] / row[MEAN]
+        for index in range(len(self.own) - 1, -1, -1):  # the mean's step needs the new width
+            parameter = self.own[index]
+            if chosen >> index & 1 and redraw:
                 row[parameter] = _from_prior(self.ranges, parameter, rng.random())
-            else:
-                row[parameter], part = _local_step(self, parameter, row[parameter], step, rng)
+            elif chosen >> index & 1:
+                size = step * (width + row[STD]) / 2 if parameter == MEAN else step
+                row[parameter], part = _local_step(self, parameter, row[parameter], size, rng)
+                if part == -math.inf:
+                    return part
                 log_ratio += part
         row[STD] *= row[MEAN]
         return log_ratio
 
     def propose_shared(self, position: Array, step: float, rng: np.random.Generator) -> float:
-        parameter: Any = np.int64(KAPPA)  # numba would compile the step anew for a literal
-        kappa, log_ratio = _local_step(self, parameter, position[0, KAPPA], step, rng)
+        low, high = self.ranges[KAPPA, 0], self.ranges[KAPPA, 1]
+        kappa = reflected_step(position[0, KAPPA], low, high, self.scales[KAPPA] * step, rng)
         for k in range(len(position)):
             position[k, KAPPA] = kappa
-        return log_ratio
+        return 0.0
 
     def log_tilt(self, position: Array) -> float:
         return 0.0

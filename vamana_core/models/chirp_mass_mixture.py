@@ -106,7 +106,7 @@ class ChirpMassMixture:
     kind = "chirp_mass_mixture"
     has_components = True
     predicts_rate = False
-    cost = Cost(300, 0.5)
+    cost = Cost(500, 0.25)
 
     @property
     def n_components(self) -> int:
@@ -136,9 +136,13 @@ class ChirpMassMixture:
             bin_edges=reference.bin_edges(),
             own=np.flatnonzero(free),
             ranges=ranges,
+            scales=np.array([0, 6 / max(np.log(high / low), 0.01), 3, 3, 3, 15, 1, 12]),
             mass_guide=guide_cdf(per_log_mass),
             spin_guide=guide_cdf(spin_pdf(spins, reference.spin_mean, reference.spin_std)),
         )
+
+    def jacobian(self, points: Points) -> float:
+        return 1.0
 
     def columns(self, points: Points) -> Array:
         return component_columns(points)

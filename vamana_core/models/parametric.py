@@ -90,6 +90,9 @@ class Parametric:
         call, point = np.sum([channel.cost for _, channel in self.channels], 0)
         return Cost(float(call), float(point) + 0.5)
 
+    def jacobian(self, points: Points) -> float:
+        return 1.0
+
     def columns(self, points: Points) -> Array:
         return np.array(list(points.columns().values())[:-1])
 
@@ -103,7 +106,7 @@ class Parametric:
                     for table in (tables.full, tables.thinned)
                 ]
             evaluators = _PREPARED[tables]
-            sizes = len(tables.full.chirp_mass), len(tables.thinned.chirp_mass)
+            sizes = len(tables.full.log2_weight), len(tables.thinned.log2_weight)
 
         def density(latent: Array, thinned: bool, out: Array) -> None:
             if len(out):

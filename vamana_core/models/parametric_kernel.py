@@ -15,7 +15,7 @@ import numba
 import numpy as np
 
 from vamana_core.compiled import calling_python, lean
-from vamana_core.likelihood.table import Table
+from vamana_core.likelihood.table import Table, aligned
 from vamana_core.points import Array
 
 __all__ = ["Density", "ParametricKernel", "parametric_kernel"]
@@ -25,6 +25,7 @@ Density = Callable[[Array, bool, Array], None]
 
 _FREEDOM = 6.0  # of the guide, whose tails must reach wherever the posterior does
 _LOCAL_SHARE = 0.25  # of the proposals, which move a few parameters whatever the guide's shape
+_EVERYWHERE = 1e9  # solar masses
 _CALLS: dict[int, Callable[[bool], float]] = {}
 
 
@@ -43,16 +44,14 @@ class Evaluated(NamedTuple):
     """A density that is known at each point, as a `vamana_core.models.protocol.Term`."""
 
     peak: float
-    window_low: float
-    window_high: float
+    centre: float
+    reach_below: float
+    reach_above: float
     log2_density: Array
     top: np.float32
 
     def log2_shape(self, columns: Array, i: int) -> np.float32:
         return self.log2_density[i] - self.top
-
-    def envelope(self, chirp_mass: float) -> float:
-        return 1.0
 
 
 @lean
@@ -132,7 +131,7 @@ class ParametricKernel(NamedTuple):
             self.tops[which] = _evaluate(self.handle[0], table.is_thinned)
         top = self.tops[which]
         values = self.thinned if table.is_thinned else self.full
-        return Evaluated(2.0**top, 0.0, math.inf, values, np.float32(top))
+        return Evaluated(2.0**top, 0.0, _EVERYWHERE, _EVERYWHERE, values, np.float32(top))
 
     def fill_bins(self, row: Array, bins: Array) -> None:
         bins[0] = math.nan  # there is no r_eff
@@ -146,12 +145,12 @@ class ParametricKernel(NamedTuple):
     def propose(self, row: Array, step: float, beta: float, rng: np.random.Generator) -> float:
         prior, guide = _log_densities(self, row)
         if self.is_guided and rng.random() > _LOCAL_SHARE:
-            _shrink_towards_guide(self, row, math.sqrt(step), rng)
+            _shrink_towards_guide(self, row, 0.3 + 0.7 * rng.random(), rng)
             new_prior, new_guide = _log_densities(self, row)
             return beta * (new_prior - new_guide - prior + guide)
         # The same step under the prior, for a random few.
         surely, share = 1 + int(len(self.white) * rng.random()), rng.random() ** 2
-        step = min(1.0, 1.5 * step**2)
+        step = min(1.0, 2 * step)
         for i in range(1, len(row)):
             if i == surely or rng.random() < share:
                 row[i] = math.sqrt(1 - step**2) * row[i] + step * rng.standard_normal()
@@ -178,7 +177,7 @@ def parametric_kernel(
         root = np.linalg.cholesky(0.9 * scatter)
     log_height = math.lgamma((_FREEDOM + n_free) / 2) - math.lgamma(_FREEDOM / 2)
     log_height -= n_free / 2 * math.log(_FREEDOM / 2) + np.log(root.diagonal()).sum()
-    latent, outs = np.zeros((2, n_free)), [np.empty(size, np.float32) for size in sizes]
+    latent, outs = np.zeros((2, n_free)), [aligned(size) for size in sizes]
 
     def call(thinned: bool) -> float:
         density(latent[int(thinned)], thinned, outs[thinned])

@@ -31,18 +31,17 @@ class Term(Protocol):
         """An upper bound on the density."""
 
     @property
-    def window_low(self) -> float:
-        """The chirp mass below which the density rarely matters."""
+    def centre(self) -> float:
+        """At a chirp mass this + d·reach, on either side, the density is below peak·exp(−d²/2)."""
 
     @property
-    def window_high(self) -> float:
-        """The chirp mass above which it rarely matters."""
+    def reach_below(self) -> float: ...
+
+    @property
+    def reach_above(self) -> float: ...
 
     def log2_shape(self, columns: Array, i: int) -> np.float32:
         """log2(density/peak) at point i; finite, and below −1e4 outside the support."""
-
-    def envelope(self, chirp_mass: float) -> float:
-        """An upper bound on density/peak at this chirp mass and all farther from the window."""
 
 
 class Kernel(Protocol):
@@ -77,7 +76,10 @@ class Kernel(Protocol):
         """Draw all but the weights from the target at β = 0, ignoring the threshold."""
 
     def propose(self, row: Array, step: float, beta: float, rng: np.random.Generator) -> float:
-        """Move one term by a step in (0, 1]; return ln of all of the acceptance ratio but L^β."""
+        """Move one term; return ln of all of the acceptance ratio but L^β.
+
+        A step of 1 suits a term that accounts for no event, and 1/√n one that accounts for n.
+        """
 
     def propose_shared(self, position: Array, step: float, rng: np.random.Generator) -> float:
         """Likewise for the shared parameters."""
@@ -129,6 +131,9 @@ class Model(Protocol):
     def table_key(self) -> Hashable:
         """Equal for models that can share their tables."""
 
+    def jacobian(self, points: Points) -> Array | float:
+        """The factor that makes its terms densities in θ. It goes into the points' weights."""
+
     def columns(self, points: Points) -> Array:
         """What its terms read, over (column, point)."""
 
@@ -152,7 +157,6 @@ class Model(Protocol):
 
 
 compiled_method(Term.log2_shape, fastmath=True)
-compiled_method(Term.envelope)
 compiled_method(Kernel.term)
 compiled_method(Kernel.fill_bins)
 compiled_method(Kernel.draw)

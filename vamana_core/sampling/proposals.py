@@ -8,7 +8,15 @@ from vamana_core.compiled import lean
 from vamana_core.models.protocol import WEIGHT
 from vamana_core.points import Array
 
-__all__ = ["chi_square_step", "dirichlet_step", "guide_cdf", "guided_step", "rescale_weight"]
+__all__ = [
+    "chi_square_step",
+    "choose_subset",
+    "dirichlet_step",
+    "guide_cdf",
+    "guided_step",
+    "reflected_step",
+    "rescale_weight",
+]
 
 
 def guide_cdf(density: Array) -> Array:
@@ -48,6 +56,26 @@ def chi_square_step(width: float, step: float, rng: np.random.Generator) -> tupl
     factor = rng.standard_gamma(half_freedom) / half_freedom
     log_ratio = half_freedom * (factor - 1 / factor) - (2 * half_freedom - 1) * math.log(factor)
     return width * factor, log_ratio
+
+
+@lean
+def reflected_step(
+    value: float, low: float, high: float, scale: float, rng: np.random.Generator
+) -> float:
+    """A normal step that bounces off the ends of a range, and so is symmetric."""
+    turns = (value - low + scale * rng.standard_normal()) / (2 * (high - low))
+    return high - (high - low) * abs(2 * (turns - math.floor(turns)) - 1)
+
+
+@lean
+def choose_subset(count: int, rng: np.random.Generator) -> tuple[int, int]:
+    """From one to all of so many parameters, as the bits of a number, and how many they are."""
+    surely, share = int(count * rng.random()), rng.random()
+    chosen = size = 0
+    for index in range(count):
+        if index == surely or rng.random() < share:
+            chosen, size = chosen | 1 << index, size + 1
+    return chosen, max(size, 1)
 
 
 @lean

@@ -76,7 +76,7 @@ def descend(walker: Walker, ladder: Record, rng: np.random.Generator) -> tuple[A
     Weighted by the share, the draw follows the prior within the limit exactly. If no particle
     gets through there is no draw, and the share is zero.
     """
-    positions, variances = _fresh(walker, ladder["particles"], rng)
+    positions, variances = _fresh(walker, ladder["particles"], rng, ladder["levels"][0])
     share = 1.0
     for index, level in enumerate(ladder["levels"]):
         survivors = positions[variances <= level]
@@ -103,9 +103,11 @@ def _variance(draws: dict[str, Array]) -> float:
     return np.where(supported, draws["likelihood_variance"], np.nan).item()
 
 
-def _fresh(walker: Walker, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+def _fresh(
+    walker: Walker, count: int, rng: np.random.Generator, level: float = math.inf
+) -> tuple[Array, Array]:
     positions, _ = draw_prior(walker.kernel, count, rng)
-    return positions, np.array([_variance(walker.evaluate(position)) for position in positions])
+    return positions, np.array([_variance(walker.evaluate(each, level)) for each in positions])
 
 
 def _multiply(

@@ -10,11 +10,10 @@ import numpy as np
 
 from vamana_core.dataset import Dataset
 from vamana_core.likelihood.table import Tables, pack
-from vamana_core.likelihood.term_sums import allocate_sums
-from vamana_core.likelihood.variance import RUN
 from vamana_core.models.protocol import Model
 from vamana_core.points import Array
-from vamana_core.sampling.moves import STATISTICS, Workspace, run_updates
+from vamana_core.sampling.moves import STATISTICS, run_updates
+from vamana_core.sampling.workspace import allocate_workspace
 
 __all__ = ["SAMPLER_VERSION", "Record", "Target", "Walk", "Walker"]
 
@@ -24,7 +23,7 @@ SAMPLER_VERSION = 1
 Record = dict[str, Any]
 """A task's state or result: JSON values and float64 arrays."""
 
-_MAX_SCREEN_STEPS = 48
+_MAX_SCREEN_STEPS = 128
 _UNUSED_RNG = np.random.default_rng(0)
 _TABLES: WeakKeyDictionary[Dataset, dict[Hashable, Tables]] = WeakKeyDictionary()
 
@@ -62,36 +61,18 @@ class Walker:
         table, thinned = known[key].full, known[key].thinned
         n_terms, n_groups = self.kernel.shape[0], len(table.log_scale)
 
-        per_term, per_point = model.cost
-        overhead = per_term + 30 * (n_groups - table.n_exact) + table.n_exact * (4 + n_terms) // 4
-        full, cheap = (overhead + len(t.chirp_mass) * per_point for t in (table, thinned))
-        screen_steps = min(_MAX_SCREEN_STEPS, int(full / cheap)) if full > 3 * cheap else 0
-        self.update_seconds = (
-            1e-9 * (full + screen_steps * cheap / 2) * (1 + self.kernel.has_shared)
-        )
+        (per_term, per_point), measured = model.cost, n_groups - table.n_exact
+        full = per_term + 40 * measured + n_groups * (2 + n_terms) / 2
+        full += per_point * len(table.log2_weight)
+        cheap = per_term + 4 * measured + n_groups
+        cheap += per_point * len(thinned.log2_weight) / (3 if model.has_components else 1)
+        screen_steps = min(_MAX_SCREEN_STEPS, int(1.2 * full / cheap)) if full > 2 * cheap else 0
+        shared = self.kernel.has_shared * full / 2
+        self.update_seconds = 1e-9 * (full + shared + screen_steps * cheap * 2 / 3)
         self.stride = n_terms * max(2, math.ceil(table.n_events / 16) * model.has_components)
         """Updates between draws. A mixture's memory grows about in step with the events."""
 
-        self.work = Workspace(
-            table=table,
-            sums=allocate_sums(table, 2 * n_terms),
-            thinned=thinned,
-            thinned_sums=allocate_sums(thinned, n_terms),
-            screen_steps=screen_steps,
-            min_step=1 / math.sqrt(table.n_events + 1),
-            trial=np.empty(self.kernel.shape),
-            candidate=np.empty(self.kernel.shape),
-            slots=np.empty(n_terms, np.int64),
-            trial_slots=np.empty(n_terms, np.int64),
-            screen_sums=np.empty((2 * n_terms, n_groups)),
-            screen_slots=np.empty(n_terms, np.int64),
-            totals=np.empty(n_groups),
-            spare=np.empty(n_groups),
-            spare_weights=np.empty(n_terms),
-            run=np.full(RUN, 1e-15, np.float32),
-            bins=np.empty((2 * n_terms + 1, len(self.kernel.bin_edges) - 1)),
-            binned=np.empty(2 * n_terms, bool),
-        )
+        self.work = allocate_workspace(self.kernel, known[key], screen_steps)
 
     def walk(
         self,
@@ -120,7 +101,7 @@ class Walker:
             raise ValueError(f"expected a position of shape {self.kernel.shape}: {position.shape}")
         trace = np.empty(len(betas) + 1)
         positions = np.empty((len(recorded), *position.shape))
-        statistics = np.empty((len(recorded), len(STATISTICS) + len(self.target.dataset.events)))
+        statistics = np.full((len(recorded), len(STATISTICS) + self.work.table.n_events), np.nan)
         run_updates(
             self.kernel,
             self.work,
@@ -140,7 +121,10 @@ class Walker:
         draws["event_log_likelihood"] = statistics[:, len(STATISTICS) :]
         return Walk(position, trace, {"position": positions, **draws})
 
-    def evaluate(self, position: Array) -> dict[str, Array]:
-        """ln L, VT, the variance and the rest at one position, before the variance limit."""
-        draws = self.walk(position, np.empty(0), _UNUSED_RNG).draws
+    def evaluate(self, position: Array, limit: float = math.inf) -> dict[str, Array]:
+        """ln L, VT, the variance and the rest at one position, before the variance limit.
+
+        If the variance is plainly above ``limit``, ln L is −inf and the rest is not worked out.
+        """
+        draws = self.walk(position, np.empty(0), _UNUSED_RNG, limit=limit).draws
         return {name: values[0] for name, values in draws.items()}

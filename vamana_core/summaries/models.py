@@ -5,6 +5,7 @@ from dataclasses import fields
 import xarray as xr
 
 from vamana_core.models.chirp_mass_mixture import Components
+from vamana_core.models.component_mass_mixture import MassComponents
 from vamana_core.summaries.mixture import MixtureDraws
 from vamana_core.summaries.population import Population, Summed
 from vamana_core.summaries.tabulated import TabulatedChannel
@@ -16,4 +17,5 @@ def population_of(draws: xr.Dataset) -> Population:
     """The population of a fit's parameters, and any tables of its channels, over ``draw``."""
     if "channels" in draws.attrs:
         return Summed([TabulatedChannel(draws, name) for name in draws.attrs["channels"]])
-    return MixtureDraws(Components(*(draws[field.name].to_numpy() for field in fields(Components))))
+    kind = MassComponents if "mass_1_mean" in draws else Components
+    return MixtureDraws(kind(*(draws[field.name].to_numpy() for field in fields(kind))))

@@ -42,6 +42,18 @@ def test_likelihood_anywhere_in_the_prior(name, seed, n, narrow):
         assert values["r_eff"] == pytest.approx(plain.r_eff(position, plain.REFERENCE), rel=1e-4)
 
 
+@given(seed=st.integers(0, 2**32), limit=st.floats(0.05, 2))
+def test_a_position_is_dismissed_early_only_if_its_variance_is_above_the_limit(seed, limit):
+    walker = Walker(Target(DATASETS["broad"], plain.mixture(2, preset="gwtc3")))
+    (position,), _ = draw_prior(walker.kernel, 1, np.random.default_rng(seed))
+    whole, early = walker.evaluate(position), walker.evaluate(position, limit)
+    if early["log_likelihood_total"] != whole["log_likelihood_total"]:
+        assert early["log_likelihood_total"] == -np.inf
+        assert whole["likelihood_variance"] > limit
+    elif whole["log_likelihood_total"] > -np.inf:
+        assert whole["injection_variance"] < 1.1 * limit
+
+
 def test_a_thousand_exact_observations_before_a_measured_one():
     exact = plain.toy_dataset(np.geomspace(7, 40, 1100), n_samples=1, n_injections=0)
     dataset = make_dataset([*exact.events, DATASETS["broad"].events[0], exact.events[0]], None)

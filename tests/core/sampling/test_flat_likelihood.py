@@ -65,8 +65,8 @@ correct_proposal = lean(MixtureKernel.propose)
 
 
 class CarelessKernel(MixtureKernel):
-    def propose(self, row, step, rng):
-        return 0.0 if correct_proposal(self, row, step, rng) > -math.inf else -math.inf
+    def propose(self, row, step, beta, rng):
+        return 0.0 if correct_proposal(self, row, step, beta, rng) > -math.inf else -math.inf
 
 
 def test_the_check_fails_without_the_hastings_terms(monkeypatch):

@@ -11,7 +11,7 @@ from vamana_workflow.configuration.models.base import Context, ModelSettings
 __all__ = ["AnyModel", "Context", "ModelSettings"]
 
 # Each has a module of its name, with a class `Settings`.
-_Kind = Literal["chirp_mass_mixture", "power_law_peak", "pbh", "emulator"]
+_Kind = Literal["chirp_mass_mixture", "component_mass_mixture", "power_law_peak", "pbh", "emulator"]
 
 
 def _of_its_kind(table: Any, info: ValidationInfo) -> Any:

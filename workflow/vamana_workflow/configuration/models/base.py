@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
 
 from vamana_core.errors import InputError
 from vamana_core.models.channel import Channel
@@ -10,9 +13,11 @@ from vamana_core.models.parametric import Parametric
 from vamana_core.models.protocol import Model
 from vamana_core.models.ranges import Range
 from vamana_core.reference import Reference
-from vamana_workflow.configuration.fields import Prior, Table
+from vamana_workflow.configuration.fields import Integer, Prior, Sweep, Table
 
-__all__ = ["ChannelSettings", "Context", "ModelSettings"]
+__all__ = ["ChannelSettings", "ComponentCounts", "Context", "ModelSettings"]
+
+ComponentCounts = Sweep[Annotated[Integer, Field(ge=1, le=50)]]
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from pydantic import AfterValidator, Field, field_validator
 from vamana_core.models.chirp_mass_mixture import ChirpMassMixture
 from vamana_core.models.mixture_prior import Preset, RedshiftEvolution, mixture_prior
 from vamana_core.models.protocol import Model
-from vamana_workflow.configuration.fields import Integer, Number, Prior, Sweep, Table, choice
-from vamana_workflow.configuration.models.base import Context, ModelSettings
+from vamana_workflow.configuration.fields import Number, Prior, Sweep, Table, choice
+from vamana_workflow.configuration.models.base import ComponentCounts, Context, ModelSettings
 from vamana_workflow.jobs import blaming
 
 __all__ = ["Settings"]
@@ -34,7 +34,7 @@ class Settings(ModelSettings):
 
     kind: str = "chirp_mass_mixture"
     priors: _Priors = Field(default_factory=_Priors)
-    n_components: Sweep[Annotated[Integer, Field(ge=1, le=50)]] = (5,)
+    n_components: ComponentCounts = (5,)
     r_eff: Sweep[Annotated[Number, Field(ge=0, lt=1), AfterValidator(abs)]] = (0.0,)  # no −0.0
     redshift_evolution: Annotated[RedshiftEvolution, choice(RedshiftEvolution)] | None = None
 
