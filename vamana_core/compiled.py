@@ -25,6 +25,8 @@ ENTRY_POINTS: list[Any] = []
 
 # Division by zero gives inf or NaN, as in numpy. Dask's heartbeats need the GIL released.
 _OPTIONS = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
+# Half of the time to compile would go on unpacking arguments from Python, which never calls these.
+_INNER = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}
 
 
 def compiled(function: Function) -> Function:
@@ -33,8 +35,8 @@ def compiled(function: Function) -> Function:
 
 
 def lean(function: Function) -> Function:
-    """Likewise, without counting references to arrays. The function may not allocate any."""
-    return cast(Function, numba.njit(function, _nrt=False, **_OPTIONS))
+    """Likewise, counting no references to arrays. It may allocate none, nor Python call it."""
+    return cast(Function, numba.njit(function, **_INNER))
 
 
 def vectorised(function: Function) -> Function:
@@ -44,8 +46,8 @@ def vectorised(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Both `lean` and `vectorised`, and copied into its callers: tuples of arrays pass slowly."""
-    options = {"_nrt": False, "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
-    return cast(Function, numba.njit(function, forceinline=True, **options, **_OPTIONS))
+    fastmath = {"reassoc", "contract", "nsz", "arcp"}  # infinities keep their meaning
+    return cast(Function, numba.njit(function, forceinline=True, fastmath=fastmath, **_INNER))
 
 
 def calling_python(function: Function) -> Function:
@@ -66,7 +68,7 @@ def compiled_method(declared: Callable[..., Any], *, fastmath: bool = False) -> 
     def implementation(self: Any, *args: Any) -> Any:
         return getattr(self.instance_class, declared.__name__, None)
 
-    options = {"error_model": "numpy", "fastmath": fastmath, "_nrt": False, "forceinline": True}
+    options = _INNER | {"fastmath": fastmath, "forceinline": fastmath}  # the loops over points
     overload_method(
         numba.types.BaseNamedTuple, declared.__name__, strict=False, jit_options=options
     )(implementation)

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from tests.core import plain
-from vamana_core.compiled import lean
+from vamana_core.compiled import compiled, lean
 from vamana_core.dataset import Dataset
 from vamana_core.models.chirp_mass_kernel import MixtureKernel
 from vamana_core.sampling import moves, target
@@ -64,6 +64,9 @@ def test_the_chain_returns_the_prior_cut_by_r_eff():
 correct_proposal = lean(MixtureKernel.propose)
 
 
+dirichlet, rescale = compiled(dirichlet_step.py_func), compiled(rescale_weight.py_func)
+
+
 class CarelessKernel(MixtureKernel):
     def propose(self, row, step, beta, rng):
         return 0.0 if correct_proposal(self, row, step, beta, rng) > -math.inf else -math.inf
@@ -71,7 +74,7 @@ class CarelessKernel(MixtureKernel):
 
 def test_the_check_fails_without_the_hastings_terms(monkeypatch):
     # A copy of the entry point, so that this kernel stays out of the disk cache.
-    monkeypatch.setattr(target, "run_updates", lean(moves.run_updates.py_func))
+    monkeypatch.setattr(target, "run_updates", compiled(moves.run_updates.py_func))
     walker = Walker(Target(Dataset(()), plain.mixture(3)))
     walker.kernel = CarelessKernel(*walker.kernel)
     p_values = prior_p_values(walker, n_draws=40_000, thin=60)
@@ -88,9 +91,9 @@ def test_weight_moves_keep_the_flat_dirichlet_only_with_their_ratios(move, hasti
         for _ in range(4):
             trial = position.copy()
             if move == "dirichlet":
-                log_ratio = dirichlet_step(trial, np.empty(4), 1.0, rng)
+                log_ratio = dirichlet(trial, np.empty(4), 1.0, rng)
             else:
-                log_ratio = rescale_weight(trial, 0, rng.normal())
+                log_ratio = rescale(trial, 0, rng.normal())
             if not hastings or np.log(rng.random()) < log_ratio:
                 position[:] = trial
     p_value = stats.kstest(positions[:, 0, 0], stats.beta(1, 3).cdf).pvalue

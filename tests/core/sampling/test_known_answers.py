@@ -31,7 +31,8 @@ def test_evidence_errors_match_the_scatter_about_the_truth():
     assert 0.6 < np.std(pulls, ddof=1) < 1.5
 
 
-def test_a_limit_that_few_draws_pass_is_reached_in_stages():
+def test_a_limit_that_few_draws_pass_is_reached_in_stages(monkeypatch):
+    monkeypatch.setattr("vamana_core.sampling.survey._MIN_DESCENTS", 40)  # a sure error
     problem = solved.solved_problem(0.05)
     survey, result = survey_prior(problem.target, SEED), solved.evidence(problem.target, 0)
     assert len(survey["levels"]) > 1
