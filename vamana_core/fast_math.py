@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from vamana_core.compiled import vectorised
+from vamana_core.compiled import inlined
 
 __all__ = ["FLOOR", "LOG2_E", "LOG2_ZERO", "exp2", "exp2_of_fraction", "log2", "rough_exp2"]
 
@@ -23,13 +23,13 @@ _ROOT_HALF_BITS = int(np.float32(0.5**0.5).view(np.int32))
 _ONE = np.float32(1)
 
 
-@vectorised
+@inlined
 def exp2_of_fraction(f: np.float32) -> np.float32:
     """2^f on [0, 1], to a relative 3e-7."""
     return _C0 + f * (_C1 + f * (_C2 + f * (_C3 + f * (_C4 + f * _C5))))
 
 
-@vectorised
+@inlined
 def exp2(x: np.float32) -> np.float32:
     """2^x for x below 127, or zero below the `FLOOR`."""
     whole = np.floor(x)
@@ -37,7 +37,7 @@ def exp2(x: np.float32) -> np.float32:
     return exp2_of_fraction(x - whole) * power if x > FLOOR else np.float32(0)
 
 
-@vectorised
+@inlined
 def rough_exp2(x: np.float32) -> np.float32:
     """2^x within 4%, and right on average, by reading a linear function as a float's bits."""
     return np.int32(max(x, FLOOR) * np.float32(2**23) + np.float32(126.9425 * 2**23)).view(
@@ -45,7 +45,7 @@ def rough_exp2(x: np.float32) -> np.float32:
     )
 
 
-@vectorised
+@inlined
 def log2(x: np.float32) -> np.float32:
     """log2 x for x > 0, to 2e-7 and rounding."""
     bits = np.float32(x).view(np.int32)

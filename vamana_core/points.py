@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["Array", "Points", "chirp_mass", "component_masses"]
+__all__ = ["Array", "Points", "chirp_mass", "component_masses", "spin_mean_and_scatter"]
 
 Array = NDArray[Any]
 
@@ -21,6 +21,11 @@ def component_masses(chirp_mass: Array | float, mass_ratio: Array) -> tuple[Arra
     """The heavier and the lighter mass, in the frame of the chirp mass."""
     mass_1 = chirp_mass * (1 + mass_ratio) ** 0.2 / mass_ratio**0.6
     return mass_1, mass_1 * mass_ratio
+
+
+def spin_mean_and_scatter(spin_1z: Array, spin_2z: Array) -> tuple[Array, Array]:
+    """m and v in (s1z − μ)² + (s2z − μ)² = 2(m − μ)² + 2v, where float32 loses nothing."""
+    return (spin_1z + spin_2z) / 2, ((spin_1z - spin_2z) / 2) ** 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +62,6 @@ class Points:
     def reweighted(self, factor: Array | float) -> Self:
         """The same binaries with their weights multiplied by ``factor``."""
         return replace(self, weight=self.weight * factor)
-
-    def spin_mean_and_scatter(self) -> tuple[Array, Array]:
-        """m and v in (s1z − μ)² + (s2z − μ)² = 2(m − μ)² + 2v, where float32 loses nothing."""
-        return (self.spin_1z + self.spin_2z) / 2, ((self.spin_1z - self.spin_2z) / 2) ** 2
 
     @property
     def chi_eff(self) -> Array:

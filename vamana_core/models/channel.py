@@ -18,7 +18,7 @@ from vamana_core.compiled import entry_point, vectorised
 from vamana_core.distributions import MAX_SPIN
 from vamana_core.fast_math import LOG2_E
 from vamana_core.models.ranges import Range
-from vamana_core.points import Array, Points, chirp_mass, component_masses
+from vamana_core.points import Array, Points, chirp_mass, component_masses, spin_mean_and_scatter
 
 __all__ = [
     "GROWTH_PRIORS",
@@ -132,8 +132,7 @@ class Channel:
 
     def spin(self, binaries: Binaries) -> Factor:
         """The density of χ_eff, or the product of the two spins': normals cut at ±0.99."""
-        middle = ((binaries.spin_1z + binaries.spin_2z) / 2).astype(np.float32)
-        apart = (((binaries.spin_1z - binaries.spin_2z) / 2) ** 2).astype(np.float32)
+        middle, apart = np.array(spin_mean_and_scatter(binaries.spin_1z, binaries.spin_2z), "f4")
         return lambda values, out: _add_spins(
             middle, apart, values["spin_mean"], values["spin_std"], out
         )

@@ -10,7 +10,7 @@ from vamana_core.compiled import inlined, lean
 from vamana_core.distributions import MAX_SPIN
 from vamana_core.fast_math import LOG2_E, LOG2_ZERO
 from vamana_core.likelihood.table import Table
-from vamana_core.points import Array, Points
+from vamana_core.points import Array, Points, spin_mean_and_scatter
 from vamana_core.sampling.proposals import (
     chi_square_step,
     choose_subset,
@@ -40,7 +40,7 @@ def component_columns(points: Points) -> Array:
     return np.array(
         [
             points.chirp_mass_source,
-            *points.spin_mean_and_scatter(),
+            *spin_mean_and_scatter(points.spin_1z, points.spin_2z),
             np.log2(points.mass_ratio),
             np.log2(1 + points.redshift),
         ]

@@ -25,7 +25,7 @@ from vamana_core.models.component_mass_kernel import (
 )
 from vamana_core.models.protocol import Cost
 from vamana_core.models.ranges import Range, resolve_ranges
-from vamana_core.points import Array, Points, chirp_mass, component_masses
+from vamana_core.points import Array, Points, chirp_mass, component_masses, spin_mean_and_scatter
 from vamana_core.reference import Reference
 
 __all__ = ["ComponentMassMixture", "MassComponents"]
@@ -187,7 +187,8 @@ class ComponentMassMixture:
 
     def columns(self, points: Points) -> Array:
         masses = component_masses(points.chirp_mass_source, points.mass_ratio)
-        return np.array([*masses, *points.spin_mean_and_scatter(), np.log2(1 + points.redshift)])
+        spins = spin_mean_and_scatter(points.spin_1z, points.spin_2z)
+        return np.array([*masses, *spins, np.log2(1 + points.redshift)])
 
     def parameters(self, positions: Array) -> dict[str, Array]:
         return vars(MassComponents.of(positions)) | {"kappa_mean": positions[..., 0, KAPPA_MEAN]}

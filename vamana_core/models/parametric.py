@@ -137,7 +137,7 @@ class Parametric:
         factors += [channel.growth(binaries)] if self.has_redshift else []
 
         def multiply(values: Values, out: Array) -> None:
-            log2_rate = _log2_or_zero(channel.rate(values)) if self.predicts_rate else 0
+            log2_rate = _log2_or_zero(channel.rate(values) or 0.0) if self.predicts_rate else 0
             np.add(log2_fixed, np.float32(log2_rate), out=out)
             for factor in factors:
                 factor(values, out)
@@ -184,9 +184,9 @@ class Parametric:
         return xr.merge(tables).assign_attrs(channels=[name for name, _ in self.channels])
 
 
-def _log2_or_zero(values: Array | float | None) -> Array:
+def _log2_or_zero(values: Array | float) -> Array:
     with np.errstate(divide="ignore"):
-        return np.maximum(np.log2(values), LOG2_ZERO)  # type: ignore[arg-type]
+        return np.maximum(np.log2(values), LOG2_ZERO)
 
 
 @vectorised

@@ -15,7 +15,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit
 
-from vamana_core.compiled import compiled, entry_point, vectorised
+from vamana_core.compiled import compiled, entry_point, inlined, vectorised
 from vamana_core.errors import InputError
 from vamana_core.fast_math import LOG2_E, LOG2_ZERO, exp2, log2
 from vamana_core.models.channel import (
@@ -59,7 +59,9 @@ _FOOT, _CELLS, _NARROWEST_TAPER = 0.02, 256, 1e-5
 _X = np.linspace(0, 1, 2 * _CELLS + 1)  # the cells' edges and centres
 _TAPER = np.r_[0, expit(1 / (1 - _X[1:-1]) - 1 / _X[1:-1]), 1]
 _NODES, _WEIGHTS = (np.array(np.polynomial.legendre.leggauss(64)) + np.array([[1], [0]])) / 2
+_RUN = 512  # binaries that skip the taper together, if all their secondaries are above it
 _F = np.float32
+_BEYOND_FOOT = _F(1e21)
 
 
 @dataclass(frozen=True)
@@ -90,11 +92,13 @@ class PowerLawPeak(Channel):
     def masses(self, binaries: Binaries) -> Factor:
         mass_1, mass_2 = binaries.mass_1_source, binaries.mass_2_source
         columns = np.array([mass_1, mass_2, np.log2(mass_1), np.log2(mass_2)], np.float32)
+        lightest = np.minimum.reduceat(columns[1], np.arange(0, len(binaries), _RUN))
         order = np.argsort(columns[0], kind="stable")
         ascending = columns[0, order]
 
         def add(values: Values, out: Array) -> None:
-            _add_masses(columns, order, ascending, out, *[values[name] for name in _MASS_PRIORS])
+            parameters = [values[name] for name in _MASS_PRIORS]
+            _add_masses(columns, lightest, order, ascending, out, *parameters)
 
         return add
 
@@ -116,35 +120,55 @@ class _Shape(NamedTuple):
     taper_area: np.float32  # ∫ m^β·S dm up to the edge, over edge^(β + 1); not a logarithm
 
 
-@vectorised
-def _log2_taper(x: np.float32) -> np.float32:
+@inlined
+def _per_taper(x: np.float32) -> np.float32:
+    """1/S, which stops growing at the foot."""
     within = min(max(x, _F(_FOOT)), _F(1 - _FOOT))
-    exponent = _F(LOG2_E) * (_F(1) - _F(2) * within) / (within * (_F(1) - within))
-    return -log2(_F(1) + exp2(exponent)) if x > _F(_FOOT) else LOG2_ZERO
+    return _F(1) + exp2(_F(LOG2_E) * (_F(1) - _F(2) * within) / (within * (_F(1) - within)))
 
 
-@vectorised
-def _add_points(shape: _Shape, columns: Array, out: Array) -> None:
-    """All of log2 p but, for primaries within the taper, S(m1) over the secondary's area."""
+@inlined
+def _add_primaries(
+    shape: _Shape, mass_1: Array, log2_mass_1: Array, ratio: Array, out: Array
+) -> None:
+    """log2 of p(m1)·m1 over the secondary's area; within the taper, less that area and S(m1)."""
     power = shape.beta + _F(1)
     per_power = _F(1) / power if abs(power) > _F(1e-10) else _F(0)
+    # Several short loops, since a core cannot overlap the turns of one long one.
     for i in range(len(out)):
-        mass, log2_mass = columns[0, i], columns[2, i]
-        law = shape.law_height - shape.alpha * log2_mass if mass <= shape.max_mass else LOG2_ZERO
-        offset = mass - shape.peak_mean
-        peak = shape.peak_height - shape.peak_curvature * offset * offset
-        peak = peak if mass <= _F(_PEAK_CUT) else LOG2_ZERO
         # ∫ m^β dm from the edge to m1, by a series where the closed form would cancel.
-        span = max(log2_mass - shape.log2_edge, _F(0)) * _F(1 / LOG2_E)
+        span = max(log2_mass_1[i] - shape.log2_edge, _F(0)) * _F(1 / LOG2_E)
         t = power * span
         series = span * (_F(1) + t * (_F(1 / 2) + t * (_F(1 / 6) + t * _F(1 / 24))))
         closed = (exp2(t * _F(LOG2_E)) - _F(1)) * per_power
         area = shape.taper_area + (series if abs(t) < _F(0.1) else closed)
-        both = _F(1) + exp2(-abs(law - peak))
-        out[i] += max(law, peak) + log2(both / area if mass >= shape.edge else both) + log2_mass
+        ratio[i] = area if mass_1[i] >= shape.edge else _F(1)
     for i in range(len(out)):
-        taper = _log2_taper((columns[1, i] - shape.min_mass) * shape.per_width)
-        out[i] += shape.beta * columns[3, i] + taper
+        mass, log2_mass = mass_1[i], log2_mass_1[i]
+        law = shape.law_height - shape.alpha * log2_mass if mass <= shape.max_mass else LOG2_ZERO
+        offset = mass - shape.peak_mean
+        peak = shape.peak_height - shape.peak_curvature * offset * offset
+        peak = peak if mass <= _F(_PEAK_CUT) else LOG2_ZERO
+        out[i] += max(law, peak) + log2_mass
+        ratio[i] = (_F(1) + exp2(-abs(law - peak))) / ratio[i]
+    for i in range(len(out)):
+        out[i] += log2(ratio[i])
+
+
+@vectorised
+def _add_points(shape: _Shape, columns: Array, lightest: Array, out: Array) -> None:
+    scratch = np.empty(_RUN, np.float32)
+    for run in range(len(lightest)):
+        rows = slice(run * _RUN, (run + 1) * _RUN)
+        part, mass_2, log2_mass_2 = out[rows], columns[1, rows], columns[3, rows]
+        _add_primaries(shape, columns[0, rows], columns[2, rows], scratch, part)
+        for i in range(len(part)):
+            part[i] += shape.beta * log2_mass_2[i]
+        if lightest[run] < shape.edge:
+            for i in range(len(part)):
+                scratch[i] = _per_taper((mass_2[i] - shape.min_mass) * shape.per_width)
+            for i in range(len(part)):
+                part[i] -= log2(scratch[i]) if scratch[i] < _BEYOND_FOOT else -LOG2_ZERO
 
 
 @vectorised
@@ -208,13 +232,14 @@ def _within_taper(
         x = reach * _NODES[j]
         mass = low + width * x
         exponent = _F(-alpha) * log2(_F(mass / low)) - _F(LOG2_E / 2 * ((mass - mean) / std) ** 2)
-        total += _WEIGHTS[j] * exp2(exponent + _log2_taper(_F(x)))
+        total += _WEIGHTS[j] * exp2(exponent) / _per_taper(_F(x))
     return total * reach * width * low**-alpha
 
 
 @entry_point
 def _add_masses(
     columns: Array,
+    lightest: Array,
     order: Array,
     ascending: Array,
     out: Array,
@@ -251,5 +276,5 @@ def _add_masses(
     )
     areas = _secondary_areas(_Shape(*leading, _F(0)), width)
     shape = _Shape(*leading, _F(areas[-1]))
-    _add_points(shape, columns, out)
+    _add_points(shape, columns, lightest, out)
     _add_tapered(shape, areas, order, ascending, out)

@@ -24,7 +24,7 @@ _MIN_REPLICATES = 32
 _PLANNED_VARIANCE = 0.2  # of the replicates' logarithms
 _MAX_VARIANCE = 1.0  # beyond this, rare large weights make the scatter an unsafe guide
 _LENGTHENING = 4
-_GUIDED_PARTICLES = 16
+_GUIDED_PARTICLES, _GUIDED_LENGTH = 16, 10  # the latter for each parameter
 _BATCHES, _BATCH_STRIDES = 8, 4  # the pilot's work at each β
 
 
@@ -52,11 +52,12 @@ def plan_evidence(target: Target, survey: Record, seed: np.random.SeedSequence) 
     # Harmonic means suit a spread that falls as 1/β.
     steps = np.diff(betas) * 2 / (1 / np.array(spreads[1:]) + 1 / np.array(spreads[:-1]))
     distance = np.concatenate([[0], np.cumsum(steps)])
+    least = batch if survey["pilot"] is None else _GUIDED_LENGTH * walker.kernel.shape[1]
     return ladder | {
         "stage": 0,
         "betas": np.array(betas),
         "progress": distance / distance[-1],
-        "length": max(batch, math.ceil(distance[-1] ** 2 / _PLANNED_VARIANCE)),
+        "length": max(least, math.ceil(distance[-1] ** 2 / _PLANNED_VARIANCE)),
     }
 
 

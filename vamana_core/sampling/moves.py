@@ -2,9 +2,9 @@
 
 A block is one term with its weight, all the weights, or the shared parameters. Most updates are
 screened (surrogate transitions; Liu 2001, *Monte Carlo Strategies in Scientific Computing*): the
-block takes several reversible steps under a cheap likelihood L*, in which its terms are summed
-over the thinned table, and the end point is accepted with the ratio of (L/L*)^β. The chain's
-target is exact whatever L* is.
+block takes many reversible steps under a cheap likelihood L*, in which its terms are summed
+roughly over the thinned table, and the end point is accepted with the ratio of (L/L*)^β. The
+chain's target is exact whatever L* is.
 """
 
 import math

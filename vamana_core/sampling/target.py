@@ -69,8 +69,8 @@ class Walker:
         screen_steps = min(_MAX_SCREEN_STEPS, int(1.2 * full / cheap)) if full > 2 * cheap else 0
         shared = self.kernel.has_shared * full / 2
         self.update_seconds = 1e-9 * (full + shared + screen_steps * cheap * 2 / 3)
-        self.stride = n_terms * max(2, math.ceil(table.n_events / 16) * model.has_components)
-        """Updates between draws. A mixture's memory grows about in step with the events."""
+        self.stride = n_terms * max(2, math.ceil(table.n_events**0.5 / 3) * model.has_components)
+        """Updates between draws. A mixture's memory grows with the events."""
 
         self.work = allocate_workspace(self.kernel, known[key], screen_steps)
 
