@@ -29,7 +29,8 @@ from vamana_core.points import Array
 from vamana_core.sampling.target import Target, Walker
 from vamana_workflow import emulate, format_table, open_results, read_emulator, run_study
 from vamana_workflow.kernel_cache import cache_kernels, load_kernels
-from vamana_workflow.results import Results, stored_chains
+from vamana_workflow.results import Results
+from vamana_workflow.stored_chains import stored_chains
 
 EXAMPLE = Path(__file__).resolve().parents[1] / "workflow" / "examples" / "pbh.toml"
 LOW, HIGH = np.array(list(PRIORS.values())).T

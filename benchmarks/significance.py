@@ -36,7 +36,7 @@ from vamana_workflow.configuration import SamplerSettings, Study
 from vamana_workflow.configuration.models.chirp_mass_mixture import Settings
 from vamana_workflow.executors import open_executor
 from vamana_workflow.fits import dataset_hash
-from vamana_workflow.jobs import Job, Task, in_lanes, run_job
+from vamana_workflow.jobs import Job, Task, as_workers_allow, run_job
 from vamana_workflow.refits import Derivation, NullCatalogue, Recipe, Unchanged
 from vamana_workflow.significance import largest_score, score_catalogue
 from vamana_workflow.store import Record, WritableStore, open_for_writing
@@ -46,6 +46,7 @@ N_SAMPLES = 100
 N_FOUND = 20_000
 LEAST_P = 0.005  # for each of two tests
 STUDY = Study.model_construct(
+    path=None,
     seed=1,
     models={"mixture": Settings.model_validate({"n_components": 5})},
     sampler=SamplerSettings(
@@ -112,7 +113,7 @@ def score_all(options: argparse.Namespace, store: WritableStore) -> Job[list[lis
         return records
 
     jobs = [family(number) for number in range(options.catalogues)]
-    return (yield from in_lanes(jobs, options.workers or 1))
+    return (yield from as_workers_allow(jobs))
 
 
 def main() -> int:

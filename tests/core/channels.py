@@ -5,6 +5,7 @@ from functools import cache
 from vamana_core.models.own_channel import OwnClass, own_channel
 from vamana_core.models.parametric import Parametric
 from vamana_core.models.power_law_peak import PowerLawPeak
+from vamana_core.pbh.channel import Primordial
 from vamana_core.populations import FixedModel
 from vamana_core.reference import Reference
 
@@ -75,8 +76,9 @@ PEAK_VALUES = {
     "kappa": 2.9,
 }
 TILTED_VALUES = {"slope": 2.3, "tilt": 0.2, "rise": 3.0}
+PBH_VALUES = {"mass_scale": 14, "mass_width": 0.5, "log10_fraction": -2.6, "cutoff_redshift": 20}
 REFERENCE = Reference(5.0, 50.0, 2.0, -1.0, 0.0, 0.2, 0.0)
-NAMES = ("peak", "tilted", "both")
+NAMES = ("peak", "tilted", "both", "pbh")
 
 
 def pinned(values):
@@ -91,6 +93,7 @@ def own(name, values):
 def fixed(name):
     channels = {
         "peak": lambda: [PowerLawPeak.with_ranges(pinned(PEAK_VALUES))],
+        "pbh": lambda: [Primordial.with_ranges(pinned(PBH_VALUES))],
         "tilted": lambda: [own("Tilted", TILTED_VALUES)],
         "both": lambda: [
             own("Counted", TILTED_VALUES | {"amount": 15}),

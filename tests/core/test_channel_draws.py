@@ -23,11 +23,12 @@ def test_the_joint_density_is_that_of_the_draws(name):
     model, count, rng = channels.fixed(name), 40_000, np.random.default_rng(1)
     binaries = draw_at(model, rng, count, redshift=0.7)
     theta = np.transpose(list(binaries.columns().values())[:4])
+    masses = np.quantile(binaries.chirp_mass_source, [0.02, 0.4, 0.8, 0.99])
     for low, high in np.array(
         [
-            [[5, 0.5, -0.3, -0.3], [9, 1.0, 0.1, 0.5]],
-            [[7, 0.3, 0.1, -0.5], [14, 0.8, 0.6, 0.5]],
-            [[18, 0.4, 0.0, 0.0], [35, 1.0, 0.7, 0.7]],
+            [[masses[0], 0.5, -0.3, -0.3], [masses[1], 1.0, 0.1, 0.5]],
+            [[masses[1], 0.3, 0.1, -0.5], [masses[2], 0.9, 0.6, 0.5]],
+            [[masses[2], 0.4, -0.1, -0.1], [masses[3], 1.0, 0.7, 0.7]],
         ]
     ):
         drawn = ((low < theta) & (theta < high)).all(1) * binaries.weight

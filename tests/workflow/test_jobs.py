@@ -5,26 +5,19 @@ import pytest
 
 from vamana_workflow.executors import SerialExecutor
 from vamana_workflow.identity import content_hash
-from vamana_workflow.jobs import Task, in_lanes, run_job, when_needed
+from vamana_workflow.jobs import Task, as_workers_allow, run_job
 
 
-def test_lanes_bound_the_jobs_in_flight_and_keep_their_order():
-    running, most = set(), 0
-
+def test_results_keep_the_order_of_their_jobs():
     def count_to(number):
-        nonlocal most
-        running.add(number)
         total = 0
         for _ in range(number):
-            most = max(most, len(running))
             (total,) = yield [Task(operator.add, (total, 1))]
         assert (yield []) == []
-        running.remove(number)
         return total
 
     numbers = [9, 1, 0, 5, 2, 3]
-    assert run_job(in_lanes([count_to(n) for n in numbers], 3), SerialExecutor()) == numbers
-    assert most == 3
+    assert run_job(as_workers_allow(map(count_to, numbers)), SerialExecutor()) == numbers
 
 
 def test_an_error_reaches_the_caller_once_the_other_jobs_have_ended():
@@ -35,7 +28,7 @@ def test_an_error_reaches_the_caller_once_the_other_jobs_have_ended():
             quotients.extend((yield [Task(operator.truediv, (1, by))]))
 
     with pytest.raises(ZeroDivisionError):
-        run_job(in_lanes([divide(0), divide(1), divide(2)], 2), SerialExecutor())
+        run_job(as_workers_allow(map(divide, range(3))), SerialExecutor())
     assert quotients == [1, 1, 1, 0.5, 0.5, 0.5]
 
 
@@ -57,10 +50,7 @@ def test_deferred_jobs_start_as_tasks_run_short(width, expected):
         running.remove(number)
         return number
 
-    def all_jobs():
-        return (yield [when_needed(job(number)) for number in range(20)])
-
     executor = SerialExecutor()
     executor.width = lambda: width
-    assert run_job(all_jobs(), executor) == list(range(20))
+    assert run_job(as_workers_allow(map(job, range(20))), executor) == list(range(20))
     assert most == expected

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from tests.core.channels import PEAK_VALUES, SOURCE, TILTED_VALUES
 from tests.workflow.small_study import contents
+from vamana_core.pbh.channel import Primordial
 from vamana_workflow import InputError, format_table, init_study, run_study, simulate
 from vamana_workflow.cli import app
 from vamana_workflow.configuration import load_study
@@ -17,6 +18,13 @@ from vamana_workflow.inputs import read_inputs
 
 POPULATION = {"weight": [3, 1], "chirp_mass_mean": [10, 30], "chirp_mass_std": [1, 3]}
 PEAK = {"kind": "Power-Law Peak", **PEAK_VALUES}
+PAIRS = {
+    "kind": "component_mass_mixture",
+    "mass_1_mean": [12, 40],
+    "mass_2_mean": [9, 25],
+    "mass_1_std": [1.5, 4],
+    "mass_2_std": [1, 3],
+}
 CAMPAIGN = {
     "found": 20_000,
     "chirp_mass_range": [4.0, 60.0],
@@ -119,6 +127,38 @@ def test_a_class_with_a_rate_sets_the_number_of_events_and_travels_with_the_stud
     assert len(pd.read_csv(tmp_path / "few" / "truth.csv")) == 5
 
 
+@pytest.mark.slow
+def test_a_mixed_primordial_population_gives_each_channel_its_parameters(tmp_path):
+    (tmp_path / "mine.py").write_text(SOURCE)
+    primordial = {
+        "mass_scale": 20,
+        "mass_width": 0.4,
+        "log10_fraction": -2.7,
+        "cutoff_redshift": 20,
+    }
+    population = {"kind": "pbh", "astrophysical": "mine:Tilted", **primordial, **TILTED_VALUES}
+    keys = {"mode": "exact", "selection": {"campaign": CAMPAIGN}}
+    with pytest.raises(InputError, match="needs a value for log10_astrophysical_rate"):
+        simulate(simulation_file(tmp_path, population=population, **keys), tmp_path / "out")
+    population["log10_astrophysical_rate"] = 2
+    file = simulation_file(tmp_path, population=population, **keys)
+    study = simulate(file, tmp_path / "out", serial=True)
+    truth = tomllib.loads((study.parent / "truth.toml").read_text())
+    assert truth["population"] == population
+    assert truth["rate"] == pytest.approx(100 + Primordial.with_ranges({}).rate(primordial))
+    assert load_study(study).models["pbh"].astrophysical == "mine:Tilted"
+    assert (study.parent / "mine.py").read_text() == SOURCE
+
+
+def test_a_mixture_in_component_masses_gets_a_study_of_its_kind(tmp_path):
+    file = simulation_file(tmp_path, mode="exact", n_events=400, population=PAIRS)
+    study = simulate(file, tmp_path / "out", serial=True)
+    assert load_study(study).models["mixture"].kind == "component_mass_mixture"
+    events = pd.read_csv(study.parent / "observations.csv").query("chirp_mass_source > 17")
+    assert len(events) == pytest.approx(200, abs=50)
+    assert events["mass_ratio"].median() == pytest.approx(25 / 40, abs=0.05)
+
+
 def test_a_truth_outside_the_default_prior_is_pointed_out(tmp_path):
     population = PEAK | {"kappa": 0, "max_mass": 150}
     file = simulation_file(tmp_path, mode="exact", n_events=5, population=population)
@@ -166,6 +206,9 @@ def test_workers_do_not_change_the_files(tmp_path):
         ({"n_events": 5, "population": {"kind": "power_law_peak", "beta": 1}}, "alpha, min_mass"),
         ({"n_events": 5, "population": {"kind": "absent:Class"}}, "there is no file"),
         ({"n_events": 5, "mode": "exact", "population": PEAK}, "need an observing run"),
+        ({"n_events": 5, "population": PAIRS | {"mass_2_mean": 20}}, "above its mass_1_mean"),
+        ({"n_events": 5, "population": PAIRS | {"mass_2_std": [1] * 3}}, "3 of mass_2_std"),
+        ({"n_events": 5, "population": {"kind": "emulator"}}, "population.emulator is missing"),
         ({"n_events": 1000, "n_samples": 10**5}, "at most 500 of these"),
         ({"rate": 1e-6, "selection": {"campaign": CAMPAIGN}}, "detections on average"),
     ],

@@ -1,6 +1,7 @@
 """What each event does to a fit, by Pareto-smoothed reweighting of its draws.
 
 ln L = Σ ln(L_i/VT), so the draws of a fit without event i are these with weights VT/L_i.
+Where the rate R is predicted, ln L = Σ ln(R·L_i) − R·VT, and the weights are 1/(R·L_i).
 """
 
 import warnings
@@ -34,12 +35,15 @@ def monitored(population: Population, rate: Array | None, reference: Reference) 
     return curves if rate is None else curves.assign(log_rate=("draw", np.log(rate)))
 
 
-def left_out_weights(event_log_likelihood: Array, efficiency: float) -> tuple[Array, xr.Dataset]:
+def left_out_weights(
+    event_log_likelihood: Array, efficiency: float, log_count: Array | float = 0.0
+) -> tuple[Array, xr.Dataset]:
     """Normalised weights over (event, draw), from ln(L_i/VT) over the same, and their quality.
 
-    ``efficiency`` is the draws' effective sample size over their number.
+    ``efficiency`` is the draws' effective sample size over their number. ``log_count`` is each
+    draw's ln(R·VT), if its rate is predicted.
     """
-    smoothed = [_smoothed(values, efficiency) for values in event_log_likelihood]
+    smoothed = [_smoothed(values + log_count, efficiency) for values in event_log_likelihood]
     log_weights, pareto_k = (np.array(part) for part in zip(*smoothed, strict=True))
     weights = np.exp(log_weights - logsumexp(log_weights, 1, keepdims=True))
     quality = {

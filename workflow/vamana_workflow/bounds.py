@@ -29,8 +29,9 @@ from vamana_workflow.identity import content_hash
 from vamana_workflow.kernel_cache import cache_kernels
 from vamana_workflow.readers.bound_curves import read_bounds
 from vamana_workflow.refits import open_refits, read_refit_result
-from vamana_workflow.results import Results, open_results, stored_chains
+from vamana_workflow.results import Results, open_results
 from vamana_workflow.store import Record
+from vamana_workflow.stored_chains import stored_chains
 
 __all__ = ["pbh_bounds", "stored_bounds"]
 

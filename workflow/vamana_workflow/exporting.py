@@ -10,9 +10,8 @@ import numpy as np
 import xarray as xr
 
 from vamana_core.errors import InputError
-from vamana_core.summaries.population import QUANTITIES
 from vamana_workflow.destinations import destination, staged
-from vamana_workflow.exports.bundle import Bundle
+from vamana_workflow.exports.bundle import Bundle, flat_parameters
 from vamana_workflow.exports.latex import write_latex
 from vamana_workflow.exports.netcdf import write_netcdf
 from vamana_workflow.exports.popsummary_file import write_popsummary
@@ -68,10 +67,17 @@ def export(
         return sorted(folder / file.name for file in staging.iterdir())
 
 
+def _pooled(parts: list[xr.Dataset]) -> xr.Dataset:
+    """One after another, with NaN for the components and parameters that a fit lacks."""
+    kinds = sorted({part.attrs["kind"] for part in parts})
+    if len(kinds) > 1:  # one name may then be a component's in one fit and not in another
+        parts = [flat_parameters(part).assign_attrs(kind=", ".join(kinds)) for part in parts]
+    return xr.concat(parts, "draw", data_vars="all", join="outer", combine_attrs="override")
+
+
 def _bundle(results: Results, posterior: Posterior) -> Bundle:
     rows, names = results.rows_behind(posterior), [event.name for event in results.dataset.events]
-    # Fits of fewer components are padded with NaN.
-    parameters = xr.concat(posterior.parameters(), "draw", join="outer", combine_attrs="override")
+    parameters = _pooled(posterior.parameters())
     has_data, is_single = not results.is_prior, len(rows) == 1
     groups = {"posterior": parameters.expand_dims(chain=[0])}
     if is_single:
@@ -83,9 +89,6 @@ def _bundle(results: Results, posterior: Posterior) -> Bundle:
     if not has_data:  # ArviZ's names
         renamed = {"posterior": "prior", "sample_stats": "sample_stats_prior"}
         groups = {renamed[name]: group for name, group in groups.items()}
-    curves = {quantity: posterior.distribution(quantity) for quantity in QUANTITIES}
-    if posterior.has_rate:
-        curves["redshift"] = posterior.rate_evolution()
     tested = max(
         stored_significance(results),
         key=lambda each: (each.attrs["fit"] == posterior.name, each.sizes["catalogue"]),
@@ -104,8 +107,8 @@ def _bundle(results: Results, posterior: Posterior) -> Bundle:
         event_names=names,
         groups=groups,
         parameters=parameters,
-        curves=curves,
-        rates=[posterior.rate(redshift=z) for z in (0.0, 0.2) if posterior.has_rate],
+        curves=posterior.distributions(),
+        rates=results.headline_rates(posterior),
         peaks=posterior.peaks(simpler=results.simpler(rows[0])) if has_data else None,
         significance=tested,
         events=posterior.reweighted_events(samples) if has_data else None,

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from vamana_workflow.table_formats import WIDTH, aligned, as_csv, as_json, rows_of
+from vamana_workflow.fit_names import titled
+from vamana_workflow.table_formats import WIDTH, aligned, as_csv, as_json, figures_of, rows_of
 
 __all__ = [
     "Cells",
-    "figures_of",
     "format_cells",
     "influence_cells",
     "labelled_rows",
@@ -39,13 +39,7 @@ class Cells:
 
 def title_of(result: xr.Dataset | xr.DataArray) -> str:
     """The fit that a summary is of, with its marks."""
-    fit, marks = result.attrs["fit"], result.attrs["marks"]
-    return f"{fit} ({marks})" if marks else fit
-
-
-def figures_of(value: float) -> str:
-    """Three significant figures, with no exponent where that can be helped."""
-    return f"{value:.0f}" if 99.95 <= abs(value) < 1e6 else f"{value:#.3g}"
+    return titled(result.attrs["fit"], result.attrs["marks"])
 
 
 def labelled_rows(result: xr.Dataset, dimension: str) -> list[dict[str, object]]:

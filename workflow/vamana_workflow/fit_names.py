@@ -1,9 +1,9 @@
 """What a row of the table is called. Only some kinds of model have an N or an r_eff."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-__all__ = ["fit_name", "has_components", "has_r_eff"]
+__all__ = ["fit_name", "has_components", "has_r_eff", "titled"]
 
 Row = Mapping[str, Any]
 
@@ -16,6 +16,12 @@ def has_r_eff(row: Row) -> bool:
 def has_components(row: Row) -> bool:
     """Whether the row's model is a mixture."""
     return has_r_eff(row) or row["kind"] == "component_mass_mixture"
+
+
+def titled(name: str, marks: str | Sequence[str]) -> str:
+    """A fit's name, with its marks if it has any."""
+    marks = marks if isinstance(marks, str) else ", ".join(marks)
+    return f"{name} ({marks})" if marks else name
 
 
 def fit_name(row: Row) -> str:

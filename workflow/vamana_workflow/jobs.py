@@ -6,7 +6,7 @@ step at a time, so they may write the store; tasks are pure and run anywhere.
 """
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias, TypeVar
@@ -19,9 +19,9 @@ __all__ = [
     "Job",
     "Outcome",
     "Task",
+    "as_workers_allow",
     "blamed",
     "blaming",
-    "in_lanes",
     "run_job",
     "when_needed",
 ]
@@ -145,17 +145,9 @@ def when_needed(job: Job[Result]) -> Job[Result]:
     return (yield from job)
 
 
-def in_lanes(jobs: Sequence[Job[Result]], lanes: int) -> Job[list[Result]]:
-    """Run jobs at most ``lanes`` at a time; each starts as soon as any other ends."""
-    waiting = iter(enumerate(jobs))
-    results: dict[int, Result] = {}
-
-    def lane() -> Job[None]:
-        for index, job in waiting:
-            results[index] = yield from job
-
-    yield [lane() for _ in range(min(lanes, len(jobs)))]
-    return [results[index] for index in range(len(jobs))]
+def as_workers_allow(jobs: Iterable[Job[Result]]) -> Job[list[Result]]:
+    """Run jobs in order, with no more in flight than keep the workers busy."""
+    return (yield [when_needed(job) for job in jobs])
 
 
 @contextmanager

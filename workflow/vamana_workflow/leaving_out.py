@@ -17,22 +17,23 @@ from vamana_core.summaries.influence import (
 from vamana_core.summaries.models import population_of
 from vamana_workflow.executors import open_executor
 from vamana_workflow.identity import content_hash
-from vamana_workflow.jobs import Job, run_job
+from vamana_workflow.jobs import Job, as_workers_allow, run_job
 from vamana_workflow.placement import Placement
-from vamana_workflow.posterior import Chains, Posterior
+from vamana_workflow.posterior import Posterior
 from vamana_workflow.progress import open_progress
 from vamana_workflow.refits import (
     Derivation,
     Without,
-    as_workers_allow,
     describe_cost,
     open_refits,
     read_refit_result,
     refit,
+    require_data,
     study_of,
 )
-from vamana_workflow.results import Results, marks_of, open_results, stored_chains
+from vamana_workflow.results import Results, marks_of, open_results
 from vamana_workflow.store import Record
+from vamana_workflow.stored_chains import Chains, stored_chains
 
 __all__ = ["leave_one_out", "stored_influence"]
 
@@ -49,11 +50,15 @@ def _curves(posterior: Posterior, chains: Chains) -> xr.Dataset:
 def _reweighted(posterior: Posterior, row: Record) -> xr.Dataset:
     ((chains, _),) = posterior.parts
     full, n_events = _curves(posterior, chains), len(posterior.dataset.events)
-    likelihood = chains.statistics(full.sizes["draw"])["event_log_likelihood"]
+    statistics = chains.statistics(full.sizes["draw"])
+    likelihood = statistics["event_log_likelihood"].transpose("event", ...).to_numpy()
     efficiency = float(np.clip(row["ess"], 1, full.sizes["draw"])) / full.sizes["draw"]
-    weights, quality = left_out_weights(likelihood.transpose("event", ...).to_numpy(), efficiency)
+    log_count = np.zeros(())
+    if chains.predicts_rate:
+        log_count = full["log_rate"].to_numpy() + np.log(statistics["sensitive_volume"].to_numpy())
+    weights, quality = left_out_weights(likelihood, efficiency, log_count)
     without = full
-    if posterior.has_rate:
+    if posterior.has_rate and not chains.predicts_rate:
         # R·VT is Gamma(n); times Beta(n − 1, 1) it is Gamma(n − 1), as for one event fewer.
         thinning = np.random.default_rng(0).beta(n_events - 1, 1, full.sizes["draw"])
         without = full.assign(log_rate=full["log_rate"] + np.log(thinning))
@@ -87,7 +92,7 @@ def _with_refits(influence: xr.Dataset, source: xr.Dataset | None) -> xr.Dataset
 
 def stored_influence(results: Results, row: Record) -> xr.Dataset:
     """As `leave_one_out`, with the refits that the store already has and no others."""
-    study_of(results, row)  # refuses a prior
+    require_data(results, row)
     if len(results.dataset.events) < 2:
         raise InputError(f"{results.store.path} has one event, which cannot be left out.")
     influence = _reweighted(results.posterior(row), row)
@@ -99,6 +104,7 @@ def leave_one_out(
     *,
     fit: str | None = None,
     refit_events: Sequence[str] | None = None,
+    study: str | PathLike[str] | None = None,
     progress: bool = False,
     announce: Callable[[str], object] | None = None,
     **where: Unpack[Placement],
@@ -111,6 +117,8 @@ def leave_one_out(
         As for `Results.row`.
     refit_events
         The events to refit without; by default those for which reweighting is unreliable.
+    study
+        The study file, which a refit of a class of your own needs. Its model must be the fit's.
     announce
         Called with the cost of any refits in words, before they start.
     where
@@ -139,22 +147,25 @@ def leave_one_out(
     ]
     if not wanted:
         return influence
-    study, full = study_of(results, row), _curves(posterior, posterior.parts[0][0])
+    plan, full = study_of(results, row, file=study), _curves(posterior, posterior.parts[0][0])
     with open_executor(**where) as executor, open_refits(results.store) as refits:
         if announce:
-            cost = describe_cost(study, results.dataset, posterior.reference, row, len(wanted))
+            cost = describe_cost(plan, results.dataset, posterior.reference, row, len(wanted))
             announce(f"Leaving out {', '.join(wanted)} needs {cost}.")
         with open_progress(progress) as display:
 
             def without(name: str) -> Job[None]:
                 display.update(f"without {name}", "fitting")
                 derivation = Derivation(results.dataset, row["dataset"], Without(name))
-                group, new = yield from refit(study, derivation, posterior.reference, refits)
+                group, new = yield from refit(plan, derivation, posterior.reference, refits)
                 chains = stored_chains(refits, group)
                 curves = _curves(posterior, chains)
                 count = curves.sizes["draw"]
                 # A shift is the difference of two independent means.
-                ess = 1 / (1 / np.clip([new["ess"], row["ess"]], 1, _DRAWS)).sum()
+                ess = (
+                    1
+                    / (1 / np.clip([new["ess"], row["ess"]], 1, [count, full.sizes["draw"]])).sum()
+                )
                 change = compare_without(full, curves, np.full((1, count), 1 / count)).assign(
                     ess=ess, refitted=True, reliable=new["converged"]
                 )

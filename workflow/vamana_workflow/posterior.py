@@ -1,8 +1,8 @@
 """One fit, or an average of fits, and the labelled summaries that it gives."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import TypeVar
@@ -15,14 +15,16 @@ from vamana_core.distributions import power_law_pdf
 from vamana_core.errors import InputError
 from vamana_core.points import Array
 from vamana_core.reference import Reference
-from vamana_core.summaries import marginals, reweighting
+from vamana_core.summaries import joint, marginals, reweighting
 from vamana_core.summaries.fit import spread
 from vamana_core.summaries.models import population_of
 from vamana_core.summaries.peaks import find_peaks
-from vamana_core.summaries.population import MASSES, Pooled, Population, Ranges
+from vamana_core.summaries.population import MASSES, QUANTITIES, Pooled, Population, Ranges
 from vamana_core.summaries.response import Curve, Response, respond
+from vamana_workflow.fit_names import titled
+from vamana_workflow.stored_chains import Chains
 
-__all__ = ["CURVE_DRAWS", "Chains", "Posterior"]
+__all__ = ["CURVE_DRAWS", "Posterior"]
 
 CURVE_DRAWS = 1000
 """The draws behind a band. Its 5% and 95% edges are then good to about 2% of its width."""
@@ -30,42 +32,8 @@ CURVE_DRAWS = 1000
 _FEW_DRAWS = 200  # those of them that are evaluated at every sample and injection
 _RATE_DRAWS = 20_000
 _MIN_WINDOW = 1.02
+_PLANE_CELLS = 80
 Labelled = TypeVar("Labelled", xr.Dataset, xr.DataArray)
-
-
-@dataclass(frozen=True, eq=False)
-class Chains:
-    """A stored fit's groups, read when first needed."""
-
-    group: str
-    read: Callable[[str], xr.Dataset]
-    is_tabulated: bool = False
-
-    @cached_property
-    def posterior(self) -> xr.Dataset:
-        """Its parameters over (chain, draw)."""
-        return self.read("posterior")
-
-    @cached_property
-    def sample_stats(self) -> xr.Dataset:
-        """Its likelihoods and their accuracy over (chain, draw)."""
-        return self.read("sample_stats")
-
-    @cached_property
-    def _drawable(self) -> xr.Dataset:
-        return self.read("population") if self.is_tabulated else self.posterior
-
-    def __len__(self) -> int:
-        """The number of draws whose population is known."""
-        return self._drawable.sizes.get("chain", 1) * self._drawable.sizes["draw"]
-
-    def draws(self, count: int) -> xr.Dataset:
-        """So many evenly spread draws, with all that `population_of` needs."""
-        return spread(self._drawable, count)
-
-    def statistics(self, count: int) -> xr.Dataset:
-        """The `sample_stats` of the same draws."""
-        return spread(self.sample_stats, count, among=len(self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +52,7 @@ class Posterior:
     reference: Reference
     dataset: Dataset
     is_prior: bool = False
+    _latest: dict[int, tuple[Population, Array | None]] = field(default_factory=dict, repr=False)
 
     @property
     def has_rate(self) -> bool:
@@ -111,9 +80,60 @@ class Posterior:
 
     def draws(self, draws: int = CURVE_DRAWS) -> tuple[Population, Array | None]:
         """The same draws as a population, and each one's rate at z = 0."""
-        parts = [part for _, part in self._shared_out(draws)]
-        rate = np.concatenate([part["rate"] for part in parts]) if self.has_rate else None
-        return Pooled([population_of(part) for part in parts]), rate
+        if draws < 1:
+            raise InputError(f"draws is {draws}. Give at least 1.")
+        if draws not in self._latest:  # one is kept, since tables take time to arrange
+            parts = [part for _, part in self._shared_out(draws)]
+            rate = np.concatenate([part["rate"] for part in parts]) if self.has_rate else None
+            self._latest.clear()
+            self._latest[draws] = Pooled([population_of(part) for part in parts]), rate
+        return self._latest[draws]
+
+    def numbers(self, *, label_free: bool = False) -> xr.Dataset:
+        """Single numbers over ``draw``, for a corner plot. Those that never vary are left out.
+
+        They are a model's named parameters and its rate. For a mixture, for an average, or with
+        ``label_free``, they are the rate and those of `vamana_core.summaries.joint.label_free`.
+        """
+        chains = self.parts[0][0]
+        if chains.is_tabulated and len(self.parts) == 1 and not label_free:
+            whole, names = chains.posterior, list(chains.posterior.attrs["parameters"])
+            shares = [f"{name}_share" for name in chains.draws(len(chains)).attrs["channels"]]
+            names = [name for name in names if name != shares[-1] or len(shares) == 1]
+            found = spread(whole[names + ["rate"] * self.has_rate], whole[names[0]].size)
+        else:
+            population, rate = self.draws()
+            grids = {name: self._grid(name) for name in (MASSES[0], "mass_ratio", "aligned_spin")}
+            found = joint.label_free(population, grids, self.dataset.injections is not None)
+            found = found if rate is None else found.assign(rate=("draw", rate))
+        varying = [name for name, values in found.items() if np.ptp(values.values) > 1e-9]
+        return self._labelled(found[varying].drop_attrs(deep=False))
+
+    def distributions(
+        self, quantities: Sequence[str] = (*QUANTITIES, "redshift"), *, draws: int = CURVE_DRAWS
+    ) -> dict[str, xr.Dataset]:
+        """By quantity, its `distribution`; for ``redshift``, any `rate_evolution`."""
+        curves = {q: self.distribution(q, draws=draws) for q in quantities if q != "redshift"}
+        if self.has_rate and "redshift" in quantities:
+            curves["redshift"] = self.rate_evolution(draws=draws)
+        return curves
+
+    def mass_plane(
+        self, *, where: Ranges | None = None, redshift: float = 0.0, draws: int = _FEW_DRAWS
+    ) -> xr.Dataset:
+        """The joint distribution of both masses among the mergers at one redshift.
+
+        Returns
+        -------
+        xarray.Dataset
+            ``density``, per unit m1 and m2, and ``rate``, which is d²R/dm1 dm2, over (draw,
+            mass_1_source, mass_2_source); ``density_mean`` and ``rate_mean`` over the masses.
+        """
+        _check_redshift(redshift)
+        heaviest, lightest = (self._grid(mass, where, redshift) for mass in MASSES[1:])
+        edges = np.geomspace(lightest[0], heaviest[-1], _PLANE_CELLS + 1)
+        plane = joint.mass_plane(*self.draws(draws), edges, where=where or {}, redshift=redshift)
+        return self._labelled(plane, where)
 
     def distribution(
         self,
@@ -144,7 +164,12 @@ class Posterior:
 
     def rate(self, *, where: Ranges | None = None, redshift: float = 0.0) -> xr.Dataset:
         """The merger ``rate`` within any ranges over ``draw``, and its ``rate_band``."""
+        chains, is_whole = self.parts[0][0], not (where or redshift) and len(self.parts) == 1
         found = self.rate_evolution(where=where, grid=[redshift], draws=_RATE_DRAWS)
+        if is_whole and chains.is_tabulated:  # every draw has a rate, though few have tables
+            every = chains.posterior["rate"].values.reshape(-1, 1)
+            rates = {"rate": (found["rate"].dims, every, found["rate"].attrs)}
+            found = marginals.with_bands(xr.Dataset(rates, {"redshift": [0.0]}, found.attrs))
         covered = self._covered | {"redshift": found.attrs["covered"]}
         asked = {**(where or {}), "redshift": (redshift, redshift)}
         for name in sorted(covered.keys() & asked.keys()):
@@ -265,7 +290,7 @@ class Posterior:
     @property
     def title(self) -> str:
         """Its name with its marks."""
-        return f"{self.name} ({', '.join(self.marks)})" if self.marks else self.name
+        return titled(self.name, self.marks)
 
     @property
     def _covered(self) -> dict[str, tuple[float, float]]:

@@ -4,10 +4,12 @@ They live in a store of their own within the study's, so its table never sees th
 only the recipe of its dataset: workers hold the study's data, however many datasets derive from it.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
+from os import PathLike
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,21 +18,23 @@ from pydantic import TypeAdapter
 
 from vamana_core.dataset import Dataset
 from vamana_core.errors import InputError
+from vamana_core.models.parametric import Parametric
 from vamana_core.reference import Reference
 from vamana_core.sampling.target import Target, Walker
 from vamana_core.summaries.featureless import null_catalogue
-from vamana_workflow.configuration import SamplerSettings, Study
-from vamana_workflow.fit_names import fit_name
+from vamana_workflow.configuration import SamplerSettings, Study, load_study
+from vamana_workflow.configuration.models import Context
+from vamana_workflow.fit_names import fit_name, has_components
 from vamana_workflow.fits import Fit, list_fits
 from vamana_workflow.graph.fitting import run_fits, survey_fits
-from vamana_workflow.identity import content_hash
-from vamana_workflow.jobs import Job, Task, when_needed
+from vamana_workflow.identity import content_hash, describe
+from vamana_workflow.jobs import Job, Task, blaming
 from vamana_workflow.progress import Progress
 from vamana_workflow.results import Results
 from vamana_workflow.stopping import is_converged
 from vamana_workflow.store import Record, Store, WritableStore, open_for_writing
 from vamana_workflow.store.datasets import read_group
-from vamana_workflow.store.layout import load_row
+from vamana_workflow.store.layout import load_description, load_row
 
 __all__ = [
     "Derivation",
@@ -38,12 +42,12 @@ __all__ = [
     "Recipe",
     "Unchanged",
     "Without",
-    "as_workers_allow",
     "describe_cost",
     "has_refit_result",
     "open_refits",
     "read_refit_result",
     "refit",
+    "require_data",
     "study_of",
 ]
 
@@ -134,30 +138,65 @@ class _DerivedFit(Fit):
         return self.derivation.task(_on_target, function, *target, *arguments, samples=True)
 
 
-def study_of(results: Results, row: Record, target_ess: int | None = None) -> Study:
-    """The stored study cut down to one fit, with no evidence. It names no file."""
+@dataclass(frozen=True)
+class _Built:
+    """In place of a model's settings, so that its files are read once and cannot change later."""
+
+    model: Parametric
+
+    def build(self, context: Context) -> list[Parametric]:
+        return [replace(self.model, reference=context.reference)]
+
+    def model_dump(self) -> object:
+        return describe(self.model)
+
+
+def require_data(results: Results, row: Record) -> None:
+    """Refuse a fit of the prior."""
     if results.is_prior:
         raise InputError(
             f"{fit_name(row)} samples its prior, so it says nothing of the events. Run the study "
             "without prior_only."
         )
-    stored = results.study["study"]
-    model = stored["models"][row["model"]] | {
-        key: [row[key]]
-        for key in ("n_components", "r_eff")
-        if key in stored["models"][row["model"]]
-    }
+
+
+def study_of(
+    results: Results,
+    row: Record,
+    target_ess: int | None = None,
+    file: str | PathLike[str] | None = None,
+) -> Study:
+    """The stored study cut down to one fit, with no evidence. It names no file.
+
+    The model is taken from the study ``file`` if there is one, and must be the stored fit's. Only
+    then is any of the user's code run.
+    """
+    require_data(results, row)
+    stored, label, folder = results.study["study"], row["model"], None
+    if file is None:
+        kinds: Any = Study.model_fields["models"].annotation
+        settings = TypeAdapter(kinds).validate_python({label: stored["models"][label]})[label]
+    else:
+        given = load_study(Path(file))
+        if label not in given.models:
+            raise InputError(f"{file} has no [models.{label}]. Give the study that made this fit.")
+        settings, folder = given.models[label], given.folder
+    sweeps = {"n_components", "r_eff"} & set(type(settings).model_fields)
+    settings = settings.model_copy(update={key: (row[key],) for key in sweeps})
+    has_redshift = results.dataset.injections is not None
+    with blaming(f"models.{label}"):
+        (model,) = settings.build(Context(results.posterior(row).reference, has_redshift, folder))
+    fitted = (load_description(results.store, row["group"]) or {}).get("model")
+    if (file or not has_components(row)) and content_hash(describe(model)) != content_hash(fitted):
+        raise InputError(
+            f"models.{label} in {file or 'this release'} is not the model of the stored fit: its "
+            "kind, priors or source differ. Restore it, or run the study again to fit it as it is."
+        )
     sampler = SamplerSettings.model_validate(stored["sampler"] | {"evidence": False})
     if target_ess is not None:
         sampler = sampler.model_copy(update={"target_ess": target_ess})
-    kinds: Any = Study.model_fields["models"].annotation
-    models = TypeAdapter(kinds)
-    return Study.model_construct(
-        path=None,
-        seed=stored["seed"],
-        models=models.validate_python({row["model"]: model}),
-        sampler=sampler,
-    )
+    models: Any = {label: _Built(model) if isinstance(model, Parametric) else settings}
+    return Study.model_construct(path=None, seed=stored["seed"], models=models, sampler=sampler)
 
 
 def describe_cost(study: Study, dataset: Dataset, reference: Reference, row: Record, n: int) -> str:
@@ -205,11 +244,6 @@ def refit(
     row = load_row(store, fit.group)
     assert row is not None
     return fit.group, row | {"converged": is_converged(row, study.sampler.model_dump())}
-
-
-def as_workers_allow(jobs: Iterable[Job[Any]]) -> Job[list[Any]]:
-    """Run jobs in order, with no more in flight than keep the workers busy."""
-    return (yield [when_needed(job) for job in jobs])
 
 
 def _shape_of(dataset: Dataset) -> Dataset:

@@ -12,20 +12,23 @@ import numpy as np
 import xarray as xr
 
 from vamana_core.errors import InputError
-from vamana_core.summaries.population import MASSES, QUANTITIES
+from vamana_core.models.channel import GROWTH_PRIORS, SPIN_PRIORS
+from vamana_core.summaries.population import MASSES
 from vamana_workflow.destinations import destination, staged
-from vamana_workflow.feature_tables import Cells, figures_of
+from vamana_workflow.feature_tables import Cells
 from vamana_workflow.leaving_out import stored_influence
 from vamana_workflow.posterior import Posterior
+from vamana_workflow.report.model_figures import COMPARED
 from vamana_workflow.report.overlays import AXES, read_overlay
+from vamana_workflow.report.pbh_section import primordial_sections
 from vamana_workflow.report.population_figures import kind_shown
 from vamana_workflow.report.sections import Picture, Summaries, sections_of
-from vamana_workflow.report.style import render
+from vamana_workflow.report.style import COLOURS, render
 from vamana_workflow.report.verdict import judge
 from vamana_workflow.results import Results, marks_of, open_results
 from vamana_workflow.significance import stored_significance
 from vamana_workflow.store import Record
-from vamana_workflow.table_formats import HEADER, cells_of, notes_of
+from vamana_workflow.table_formats import HEADER, cells_of, figures_of, notes_of
 
 __all__ = ["write_report"]
 
@@ -72,6 +75,7 @@ def _write(
     shown = results.rows_behind(posterior)
     summaries = _summarise(results, posterior, shown[0])
     sections = sections_of(summaries, _comparison_cells(results.rows), overlays)
+    sections[1:1] = primordial_sections(results)
     (folder / "figures").mkdir()
     images = {}
     for item in (item for section in sections for item in section.items):
@@ -97,7 +101,7 @@ def _write(
             variance=None if results.is_prior else variance,
             checks=summaries.checks,
         ),
-        numbers=_headline_numbers(summaries, shown),
+        numbers=_headline_numbers(results.headline_rates(posterior), shown),
         sections=sections,
         images=images,
         provenance=_provenance(results.study),
@@ -106,9 +110,12 @@ def _write(
 
 
 def _summarise(results: Results, posterior: Posterior, row: Record) -> Summaries:
-    curves = {quantity: posterior.distribution(quantity) for quantity in QUANTITIES}
-    if posterior.has_rate:
-        curves["redshift"] = posterior.rate_evolution()
+    curves, numbers = posterior.distributions(), posterior.numbers()
+    rivals = [each for each in results.best_of_each() if each.name != posterior.name]
+    rivals = [r for r in rivals if len(posterior.parts) > 1 or _label(results, r) != row["model"]]
+    rivals = rivals[: len(COLOURS) - 1]
+    models = [each.distributions(COMPARED, draws=_COMPARISON_DRAWS) for each in rivals]
+    is_one_model = len({each["model"] for each in results.rows}) == 1
     fits = [results.posterior(each) for each in results.rows]
     best = np.argsort(-results.table["log_evidence"].values, kind="stable")[:_SIDE_BY_SIDE]
     grid, leading = curves[MASSES[0]][MASSES[0]].values, results.posterior(row)
@@ -126,13 +133,30 @@ def _summarise(results: Results, posterior: Posterior, row: Record) -> Summaries
             fits[i].distribution(MASSES[0], grid=grid, draws=_COMPARISON_DRAWS)
             for i in sorted(best)
         ],
-        rates=[posterior.rate(redshift=z) for z in (0.0, 0.2) if posterior.has_rate],
+        models=[] if is_one_model else [curves, *models],
+        numbers=[numbers, *_sharing(numbers, rivals)],
+        rate=posterior.rate() if posterior.has_rate else None,
         peaks=posterior.peaks(simpler=results.simpler(row)) if has_data else None,
         significance=stored_significance(results),
         events=posterior.reweighted_events(samples) if has_data else None,
+        plane=posterior.mass_plane(),
         influence=stored_influence(results, row) if has_data and n_events > 1 else None,
         checks=posterior.predictive_checks() if has_data else {},
     )
+
+
+def _label(results: Results, posterior: Posterior) -> str:
+    return results.rows_behind(posterior)[0]["model"]
+
+
+def _sharing(numbers: xr.Dataset, rivals: list[Posterior]) -> list[xr.Dataset]:
+    """Those of the rivals that share a parameter besides the ones that most models have."""
+    own = set(numbers) - {"rate", *SPIN_PRIORS, *GROWTH_PRIORS}
+    return [
+        rival.numbers()
+        for rival in rivals
+        if (chains := rival.parts[0][0]).is_tabulated and own & set(chains.posterior)
+    ]
 
 
 def _comparison_cells(rows: list[Record]) -> Cells:
@@ -153,15 +177,14 @@ def _interval(low: float, median: float, high: float) -> str:
     return f"{figures_of(median)} ({figures_of(low)} to {figures_of(high)})"
 
 
-def _headline_numbers(summaries: Summaries, shown: list[Record]) -> list[tuple[str, str]]:
+def _headline_numbers(
+    rates: dict[float, tuple[float, ...]], shown: list[Record]
+) -> list[tuple[str, str]]:
     marks = "".join(f", {mark}" for mark in marks_of(shown))
     numbers = [
-        (
-            f"Rate at z = {float(rate['redshift']):g}, {_RATE_UNITS}, 90%{marks}",
-            _interval(*rate["rate_band"].values[::2]),
-        )
-        for rate in summaries.rates
-        if not rate["redshift"] or (rate["rate"] != summaries.rates[0]["rate"]).any()
+        (f"Rate at z = {redshift:g}, {_RATE_UNITS}, 90%{marks}", _interval(*points))
+        for redshift, points in rates.items()
+        if not redshift or not np.allclose(points, rates[0], rtol=1e-9, atol=0)
     ]
     if len(shown) == 1 and math.isfinite(evidence := shown[0]["log_evidence"]):
         numbers.append((f"ln Z{marks}", f"{evidence:.2f} ± {shown[0]['log_evidence_error']:.2f}"))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -15,16 +15,17 @@ from vamana_core.dataset import Dataset
 from vamana_core.errors import InputError
 from vamana_core.reference import Reference
 from vamana_workflow.comparison import compare
-from vamana_workflow.fit_names import fit_name
+from vamana_workflow.fit_names import fit_name, has_components, has_r_eff
 from vamana_workflow.fits import dataset_hash
 from vamana_workflow.identity import content_hash
-from vamana_workflow.posterior import Chains, Posterior
+from vamana_workflow.posterior import Posterior
 from vamana_workflow.store import Record, Store
-from vamana_workflow.store.datasets import load_dataset, read_group
+from vamana_workflow.store.datasets import load_dataset
 from vamana_workflow.store.layout import load_description
+from vamana_workflow.stored_chains import Chains, stored_chains
 from vamana_workflow.table_formats import rows_of
 
-__all__ = ["AVERAGE", "Results", "marks_of", "open_results", "stored_chains"]
+__all__ = ["AVERAGE", "Results", "marks_of", "open_results"]
 
 AVERAGE = "average"
 _SETTING = re.compile(r"(?:^|[\s,]+)(n|r_eff)\s*=\s*(\d+\.?\d*|\.\d+)$", re.IGNORECASE)
@@ -49,11 +50,14 @@ class Results:
         The model comparison, as from `read_table`.
     study
         The resolved ``study``, the hashes of its ``sources``, and the packages' ``versions``.
+    chains
+        Each fit's draws, by its group.
     """
 
     store: Store
     table: xr.Dataset
     study: Record
+    chains: Mapping[str, Chains]
 
     @cached_property
     def rows(self) -> list[Record]:
@@ -88,8 +92,9 @@ class Results:
             return exact
         rows, label = self.rows, name.strip()
         while setting := _SETTING.search(label):
-            column = "r_eff" if setting[1].lower() == "r_eff" else "n_components"
-            rows = [row for row in rows if row[column] == float(setting[2])]
+            is_r_eff = setting[1].lower() == "r_eff"
+            column, has = ("r_eff", has_r_eff) if is_r_eff else ("n_components", has_components)
+            rows = [row for row in rows if has(row) and row[column] == float(setting[2])]
             label = label[: setting.start()]
         if rows := [row for row in rows if label in ("", row["model"])]:
             return rows
@@ -109,6 +114,24 @@ class Results:
         if name == AVERAGE and all(row["model"] != name for row in self.rows):
             return self.average()
         return self.posterior(self.row(name))
+
+    def best_of_each(self) -> list[Posterior]:
+        """The `fit` of each of the study's models, that of highest evidence first."""
+        rows = [self.row(label) for label in dict.fromkeys(row["model"] for row in self.rows)]
+        rows.sort(key=lambda row: -np.nan_to_num(row["log_evidence"], nan=-np.inf))
+        return [self.posterior(row) for row in rows]
+
+    def headline_rates(self, posterior: Posterior) -> dict[float, tuple[float, ...]]:
+        """At z = 0 and 0.2, the rate's 5%, 50% and 95% points: for one fit, the table's own."""
+        if not posterior.has_rate:
+            return {}
+        row, *others = self.rows_behind(posterior)
+        return {
+            z: tuple(posterior.rate(redshift=z)["rate_band"].values[::2])
+            if others
+            else tuple(row[f"{column}_{at}"] for at in ("05", "median", "95"))
+            for z, column in {0.0: "rate", 0.2: "rate_z02"}.items()
+        }
 
     def rows_behind(self, posterior: Posterior) -> list[Record]:
         """The row of each fit in a posterior, the weightiest first."""
@@ -149,7 +172,7 @@ class Results:
             name=name,
             marks=("prior only",) * self.is_prior + marks_of(rows),
             parts=tuple(
-                (self._chains[row["group"]], float(weight))
+                (self.chains[row["group"]], float(weight))
                 for row, weight in zip(rows, weights, strict=True)
             ),
             reference=Reference(**description["model"]["reference"]),
@@ -157,20 +180,12 @@ class Results:
             is_prior=self.is_prior,
         )
 
-    @cached_property
-    def _chains(self) -> dict[str, Chains]:
-        return {row["group"]: stored_chains(self.store, row["group"]) for row in self.rows}
-
-
-def stored_chains(store: Store, group: str) -> Chains:
-    """A fit's groups, which are read when first needed."""
-    is_tabulated = (store.path / group / "population").exists()
-    return Chains(group, lambda part: read_group(store, f"{group}/{part}"), is_tabulated)
-
 
 def open_results(store: str | PathLike[str]) -> Results:
     """Open the output of `run_study`, which may still be running."""
     opened = Store(Path(store).expanduser())
     table = compare(opened)
     attributes = opened.attributes("study") or {}
-    return Results(opened, table, {key: json.loads(text) for key, text in attributes.items()})
+    study = {key: json.loads(text) for key, text in attributes.items()}
+    chains = {group: stored_chains(opened, group) for group in table["group"].values}
+    return Results(opened, table, study, chains)

@@ -16,19 +16,18 @@ from vamana_core.summaries.featureless import featureless_population
 from vamana_core.summaries.peaks import false_alarm_probability
 from vamana_workflow.configuration import Study
 from vamana_workflow.executors import open_executor
-from vamana_workflow.fit_names import fit_name
+from vamana_workflow.fit_names import fit_name, has_components
 from vamana_workflow.graph.planning import reference_record
 from vamana_workflow.identity import content_hash
-from vamana_workflow.jobs import Job, run_job
+from vamana_workflow.jobs import Job, as_workers_allow, run_job
 from vamana_workflow.placement import Placement
-from vamana_workflow.posterior import CURVE_DRAWS, Chains, Posterior
+from vamana_workflow.posterior import CURVE_DRAWS, Posterior
 from vamana_workflow.progress import open_progress
 from vamana_workflow.refits import (
     Derivation,
     NullCatalogue,
     Recipe,
     Unchanged,
-    as_workers_allow,
     describe_cost,
     has_refit_result,
     open_refits,
@@ -36,8 +35,9 @@ from vamana_workflow.refits import (
     refit,
     study_of,
 )
-from vamana_workflow.results import Results, marks_of, open_results, stored_chains
+from vamana_workflow.results import Results, marks_of, open_results
 from vamana_workflow.store import Record, WritableStore
+from vamana_workflow.stored_chains import Chains, stored_chains
 
 __all__ = [
     "largest_score",
@@ -95,16 +95,23 @@ def largest_score(record: Record) -> float:
 
 
 def _plan(
-    results: Results, fit: str | None, catalogues: int, target_ess: int | None
+    results: Results,
+    fit: str | None,
+    catalogues: int,
+    target_ess: int | None,
+    file: str | PathLike[str] | None,
 ) -> tuple[Record, Study, list[Derivation]]:
     if not 1 <= catalogues <= _MAX_CATALOGUES:
         raise InputError(f"catalogues is {catalogues}. Give 1 to {_MAX_CATALOGUES:,}.")
     if target_ess is not None and not 1 <= target_ess <= 16_000:
         raise InputError(f"target_ess is {target_ess}. Give 1 to 16,000.")
     # Not the highest evidence: the null catalogues would then have to choose their own fit too.
-    row = max(results.matching(fit), key=lambda row: (row["n_components"], -row["r_eff"]))
+    row = max(
+        results.matching(fit),
+        key=lambda row: (row["n_components"] * has_components(row), -row["r_eff"]),
+    )
     own = results.study["study"]["sampler"]["target_ess"]
-    study = study_of(results, row, target_ess or min(own, _DEFAULT_ESS))
+    study = study_of(results, row, target_ess or min(own, _DEFAULT_ESS), file)
     null = featureless_population(results.dataset, results.posterior(row).reference)
     recipes: list[Recipe] = [Unchanged()]
     recipes += [NullCatalogue(null, study.seed, number) for number in range(catalogues)]
@@ -128,10 +135,11 @@ def significance_cost(
     fit: str | None = None,
     catalogues: int = 199,
     target_ess: int | None = None,
+    study: str | PathLike[str] | None = None,
 ) -> str:
     """What `peak_significance` would still have to do, in words. Nothing is run or written."""
     results = open_results(store)
-    return _cost(results, *_plan(results, fit, catalogues, target_ess))
+    return _cost(results, *_plan(results, fit, catalogues, target_ess, study))
 
 
 def peak_significance(
@@ -140,6 +148,7 @@ def peak_significance(
     fit: str | None = None,
     catalogues: int = 199,
     target_ess: int | None = None,
+    study: str | PathLike[str] | None = None,
     progress: bool = False,
     announce: Callable[[str], object] | None = None,
     **where: Unpack[Placement],
@@ -154,6 +163,8 @@ def peak_significance(
         The number M of null catalogues.
     target_ess
         Of every refit; by default 400, or the study's if that is lower.
+    study
+        The study file, which a refit of a class of your own needs. Its model must be the fit's.
     announce
         Called with the cost in words, before any work.
     where
@@ -167,19 +178,19 @@ def peak_significance(
         ``peak``; and ``null_score`` over ``catalogue``.
     """
     results = open_results(store)
-    row, study, derivations = _plan(results, fit, catalogues, target_ess)
+    row, plan, derivations = _plan(results, fit, catalogues, target_ess, study)
     with (
         open_executor(**where) as executor,
         open_refits(results.store) as refits,
     ):
         if announce:
-            announce(_cost(results, row, study, derivations))
+            announce(_cost(results, row, plan, derivations))
         with open_progress(progress) as display:
             done = 0
 
             def counted(derivation: Derivation) -> Job[Record]:
                 nonlocal done
-                record = yield from score_catalogue(study, derivation, refits)
+                record = yield from score_catalogue(plan, derivation, refits)
                 done += 1
                 total = len(derivations)
                 display.update("catalogues", f"{done} of {total} scored", done / total)

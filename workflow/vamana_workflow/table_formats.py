@@ -22,6 +22,7 @@ __all__ = [
     "as_csv",
     "as_json",
     "cells_of",
+    "figures_of",
     "format_table",
     "notes_of",
     "rows_of",
@@ -90,11 +91,16 @@ def _with_error(value: float, error: float) -> str:
     return f"{value:.{digits}f}±{error:.{digits}f}" if error else f"{value:.{digits}f}"
 
 
+def figures_of(value: float) -> str:
+    """Three significant figures, with no exponent where that can be helped."""
+    return f"{value:.0f}" if 99.95 <= abs(value) < 1e6 else f"{value:#.3g}"
+
+
 def _rate(row: Row) -> str:
     if not math.isfinite(row["rate_median"]):
         return "-"
     rates = (row[f"rate_{name}"] for name in ("median", "05", "95"))
-    return "{} ({}, {})".format(*(f"{r:.0f}" if 99.95 <= r < 1e6 else f"{r:#.3g}" for r in rates))
+    return "{} ({}, {})".format(*map(figures_of, rates))
 
 
 def _marks(row: Row) -> str:

@@ -61,7 +61,7 @@ def report(store, tmp_path_factory):
 def test_the_page_holds_every_figure_and_needs_no_other_file(report):
     page = Page((report / "index.html").read_text())
     names = page.values("figure", "id")
-    assert set(names) == set(FIGURE_NAMES) - {"significance"}
+    assert set(names) == set(FIGURE_NAMES) - {"significance", "models"}
     assert all(source.startswith("data:image/png") for source in page.values("img", "src"))
     files = {f"{name}.{form}" for name in names for form in ("pdf", "png")}
     assert {path.name for path in (report / "figures").iterdir()} == files | {"mine.png"}
@@ -185,7 +185,7 @@ def test_the_page_opens_offline_in_chromium(copy, tmp_path):
         return list(map(int, widths)), re.findall(r".*CONSOLE.*", run.stderr)
 
     widths, messages = visit(text)
-    assert (len(widths), messages) == (len(FIGURE_NAMES), [])
+    assert (len(widths), messages) == (len(FIGURE_NAMES) - 1, [])  # one model has no `models`
     assert min(widths) > 1000
     widths, messages = visit(text.replace('src="data:image/png;base64,', 'src="lost', 1))
     assert min(widths) == 0

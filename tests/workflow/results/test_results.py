@@ -72,6 +72,27 @@ def test_fits_are_never_combined_with_other_events(copy, unconverged):
         open_results(copy).fit()
 
 
+def test_a_fit_that_is_replaced_after_it_was_opened_is_not_read(copy):
+    results = open_results(copy)
+    first, second = (copy / row["group"] for row in results.rows)
+    shutil.rmtree(first)
+    shutil.copytree(second, first)
+    with pytest.raises(InputError, match="was replaced after it was opened"):
+        results.fit("N=2").rate()
+
+
+def test_the_mass_plane_adds_up_to_the_rate_within_its_ranges(results):
+    fit, where = results.fit(), {"mass_1_source": (12, 30)}
+    plane = fit.mass_plane(where=where, redshift=0.2, draws=50)
+    mass = plane["mass_1_source"].values
+    widths = mass * np.log(mass[1] / mass[0])
+    areas = np.outer(widths, widths) * (1 - np.eye(len(mass)) / 2)
+    expected = fit.rate_evolution(where=where, grid=[0.2], draws=50)["rate"].squeeze()
+    assert np.median((plane["rate"].values * areas).sum((1, 2)) / expected) == pytest.approx(
+        1, 0.03
+    )
+
+
 def test_an_average_weighs_fits_by_evidence(results):
     average = results.fit("average")
     evidence = np.exp(results.table["log_evidence"].values)

@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -24,6 +25,10 @@ class Form(StrEnum):
 
 _Form = Annotated[
     Form, typer.Option("--format", case_sensitive=False, help="csv and json have every column.")
+]
+_Study = Annotated[
+    Path | None,
+    typer.Option("--study", metavar="FILE", help="The study, to refit a class of your own."),
 ]
 
 
@@ -89,6 +94,7 @@ def significance(
     target_ess: Annotated[
         int | None, typer.Option(metavar="N", help="Of each fit; by default 400 at most.")
     ] = None,
+    study: _Study = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only state the cost.")] = False,
     form: _Form = Form.text,
     quiet: Quiet = False,
@@ -99,13 +105,16 @@ def significance(
 
     with reporting("The same command resumes."):
         if dry_run:
-            cost = significance_cost(store, fit=fit, catalogues=catalogues, target_ess=target_ess)
+            cost = significance_cost(
+                store, fit=fit, catalogues=catalogues, target_ess=target_ess, study=study
+            )
             return typer.echo(cost)
         found = peak_significance(
             store,
             fit=fit,
             catalogues=catalogues,
             target_ess=target_ess,
+            study=study,
             progress=not quiet,
             announce=_announce,
             **where,
@@ -129,6 +138,7 @@ def leave_out(
         typer.Option(metavar="EVENT", help="Refit without this event, and no other; repeatable."),
     ] = None,
     no_refit: Annotated[bool, typer.Option("--no-refit", help="Only reweight.")] = False,
+    study: _Study = None,
     form: _Form = Form.text,
     quiet: Quiet = False,
 ) -> None:
@@ -143,6 +153,7 @@ def leave_out(
             store,
             fit=fit,
             refit_events=() if no_refit else refit or None,
+            study=study,
             progress=not quiet,
             announce=_announce,
             **where,

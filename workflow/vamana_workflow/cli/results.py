@@ -85,8 +85,9 @@ def rate(
     redshift: Annotated[float, typer.Option(metavar="Z", help="At this redshift.")] = 0.0,
 ) -> None:
     """Print the merger rate within any ranges of mass, mass ratio and spin."""
-    from vamana_workflow.feature_tables import figures_of, title_of
+    from vamana_workflow.feature_tables import title_of
     from vamana_workflow.results import open_results
+    from vamana_workflow.table_formats import figures_of
 
     with reporting():
         found = open_results(store).fit(fit).rate(where=_ranges(within or []), redshift=redshift)

@@ -1,5 +1,6 @@
 """A simulation's ``[population]``: any model of a study, with each parameter given."""
 
+import re
 import warnings
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -18,11 +19,12 @@ from pydantic import (
 from vamana_core.distributions import MAX_SPIN
 from vamana_core.errors import InputError, suggestion
 from vamana_core.models.chirp_mass_mixture import Components
+from vamana_core.models.component_mass_mixture import MassComponents
 from vamana_core.models.parametric import Parametric
 from vamana_core.populations import TOYS, FixedModel, Population, Toy
 from vamana_core.reference import Reference
 from vamana_workflow.configuration.fields import Number, OneOrMore, Positive, Table
-from vamana_workflow.configuration.models import AnyModel, Context, ModelSettings
+from vamana_workflow.configuration.models import Context, ModelSettings, settings_of_kind
 from vamana_workflow.readers.own_class import read_class
 
 __all__ = ["AnyPopulation", "Truth", "toy_name"]
@@ -124,6 +126,27 @@ class _ChirpMasses(_Mixture):
     q_min: OneOrMore[Annotated[Number, Field(ge=0.001, lt=1)]] = (0.2,)
 
 
+class _ComponentMasses(_Mixture):
+    components = MassComponents
+
+    mass_1_mean: OneOrMore[_Mass]
+    mass_2_mean: OneOrMore[_Mass]
+    mass_1_std: OneOrMore[_Mass]
+    mass_2_std: OneOrMore[_Mass]
+    mass_correlation: OneOrMore[Annotated[Number, Field(ge=-0.99, le=0.99)]] = (0.0,)
+
+    @model_validator(mode="after")
+    def _as_the_model_allows(self) -> Self:
+        if np.greater(self.mass_2_mean, self.mass_1_mean).any():
+            raise ValueError("has a mass_2_mean above its mass_1_mean. Swap them.")
+        for mass in ("mass_1", "mass_2"):
+            if (
+                np.divide(getattr(self, f"{mass}_std"), getattr(self, f"{mass}_mean")) > 0.25
+            ).any():
+                raise ValueError(f"has a {mass}_std above a quarter of its mean. Lower it.")
+        return self
+
+
 class _Named(_Settings):
     """A model with named parameters, built as a study builds it, but with each of them fixed."""
 
@@ -134,7 +157,7 @@ class _Named(_Settings):
     def evolves(self) -> bool:
         return bool(self.values.get("kappa"))
 
-    def _model(self, context: Context, **priors: tuple[float, float]) -> Parametric:
+    def _model(self, context: Context, priors: dict[str, Any]) -> Parametric:
         model, *others = self.settings.model_copy(update={"priors": priors}).build(context)
         if others or not isinstance(model, Parametric):
             raise InputError(f"these keys are not one {self.kind} model. Give one value for each.")
@@ -142,10 +165,10 @@ class _Named(_Settings):
 
     def build(self, folder: Path, has_redshift: bool) -> Truth:
         context = Context(_NO_REFERENCE, has_redshift, folder)
-        fitted = self._model(context)
+        fitted = self._model(context, {})
         _check_names(self.values, fitted, self.settings)
-        model = self._model(context, **{name: (x, x) for name, x in self.values.items()})
-        population = FixedModel(model)
+        fixed = {name: (value, value) for name, value in self.values.items()}
+        population = FixedModel(self._model(context, fixed))
         for name, value in population.values.items():
             if not (ends := fitted.ranges[name])[0] <= value <= ends[1]:
                 warnings.warn(
@@ -154,27 +177,30 @@ class _Named(_Settings):
                     stacklevel=2,
                 )
         table = self.settings.model_dump(mode="json", exclude_unset=True)
-        classes = {
-            key: read_class(name, folder)
-            for key, name in table.items()
-            if isinstance(name, str) and ":" in name
-        }
-        table |= {key: own.name for key, own in classes.items()}  # the copies beside the study
-        files = {f"{own.name.partition(':')[0]}.py": own.source for own in classes.values()}
+        files: dict[str, str] = {}
+        for key, value in table.items():
+            if isinstance(value, str) and re.search(r":\s*\w+$", value):
+                own = read_class(value, folder)
+                table[key], file = own.name, f"{own.name.partition(':')[0]}.py"
+                if files.setdefault(file, own.source) != own.source:
+                    raise InputError(f"two different files are named {file}. Rename one.")
         return Truth(population, table | population.values, table, population.rate, files)
 
 
 def _check_names(values: dict[str, float], model: Parametric, settings: ModelSettings) -> None:
     for name in values:
         if name not in model.ranges:
-            known = [*model.ranges, *(set(type(settings).model_fields) - {"priors"})]
+            known = [*model.ranges, *(k for k in type(settings).model_fields if "priors" not in k)]
             raise InputError(f"unknown key {name!r}. {suggestion(name, known)}")
     free = [name for name, (low, high) in model.ranges.items() if low < high]
     if missing := [name for name in free if name not in values]:
         raise InputError(f"{settings.kind} needs a value for {', '.join(missing)}. Add each.")
 
 
-_MIXTURES: dict[str, type[_Mixture]] = {"chirp_mass_mixture": _ChirpMasses}
+_MIXTURES: dict[str, type[_Mixture]] = {
+    "chirp_mass_mixture": _ChirpMasses,
+    "component_mass_mixture": _ComponentMasses,
+}
 
 
 def toy_name(text: object) -> str | None:
@@ -189,18 +215,17 @@ def _of_its_kind(table: Any, info: ValidationInfo) -> Any:
     kind = table.get("kind", "chirp_mass_mixture")
     if toy := toy_name(kind):
         return _Toy.model_validate(table | {"kind": toy})
-    models: TypeAdapter[ModelSettings] = TypeAdapter(AnyModel)
-    bare = models.validate_python({"kind": kind}, context=info.context)
-    table = table | {"kind": bare.kind}
-    if bare.kind in _MIXTURES:
-        return _MIXTURES[bare.kind].model_validate(table)
-    if "priors" in table:
+    kind, settings = settings_of_kind(kind)
+    table = table | {"kind": kind}
+    if kind in _MIXTURES:
+        return _MIXTURES[kind].model_validate(table)
+    if any(key.endswith("priors") for key in table):
         raise ValueError("has no priors. Give each parameter as a key, with one number.")
-    keys = {key: value for key, value in table.items() if key in type(bare).model_fields}
+    keys = {key: value for key, value in table.items() if key in settings.model_fields}
     values = {key: value for key, value in table.items() if key not in keys}
     return _Named(
-        kind=bare.kind,
-        settings=models.validate_python(keys, context=info.context),
+        kind=kind,
+        settings=settings.model_validate(keys, context=info.context),
         values=TypeAdapter(dict[str, Number]).validate_python(values),
     )
 

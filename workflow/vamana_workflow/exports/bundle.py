@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import xarray as xr
 
@@ -25,19 +26,19 @@ class Bundle:
     curves
         By quantity, a distribution or the rate's evolution.
     rates
-        At z = 0 and z = 0.2.
+        The 5%, 50% and 95% points at z = 0 and z = 0.2.
     significance
         That of this fit if it was tested, and otherwise of another, which it names.
     """
 
     labels: Mapping[str, str]
     table: xr.Dataset
-    row: Mapping[str, float]
+    row: Mapping[str, Any]
     event_names: Sequence[str]
     groups: Mapping[str, xr.Dataset]
     parameters: xr.Dataset
     curves: Mapping[str, xr.Dataset]
-    rates: Sequence[xr.Dataset]
+    rates: Mapping[float, Sequence[float]]
     peaks: xr.Dataset | None
     significance: xr.Dataset | None
     events: xr.Dataset | None

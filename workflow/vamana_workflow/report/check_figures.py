@@ -1,15 +1,12 @@
-"""Figures that test a fit, and that set fits side by side."""
+"""Figures that test a fit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import cycle
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from matplotlib import colormaps
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
 from scipy.stats import rankdata
 
 from vamana_workflow.report.style import (
@@ -17,7 +14,6 @@ from vamana_workflow.report.style import (
     COLOURS,
     GREY,
     ORANGE,
-    RED,
     axis_label,
     draw_band,
     legend,
@@ -26,12 +22,9 @@ from vamana_workflow.report.style import (
     short,
     stamp,
     styled,
-    value_label,
 )
 
 __all__ = [
-    "plot_against_components",
-    "plot_fits",
     "plot_influence",
     "plot_paper_check",
     "plot_predictive",
@@ -46,7 +39,6 @@ _RANKED = {
     "r_eff": r"$r_\mathrm{eff}$",
 }
 _RANK_BINS = 10
-_MAX_SERIES = 8
 _INFLUENTIAL = 4
 
 
@@ -114,63 +106,6 @@ def plot_ranks(statistics: xr.Dataset) -> Figure:
     if len(entries) <= len(COLOURS):
         legend(panels[0], entries, loc="lower center", ncols=2)
     stamp(figure, statistics)
-    return figure
-
-
-def _series_name(model: str, r_eff: float, several_models: bool) -> str:
-    if several_models:
-        return f"{short(model, 24)}, r_eff > {r_eff:g}"
-    return rf"$r_\mathrm{{eff}} > {r_eff:g}$"
-
-
-@styled
-def plot_against_components(
-    table: xr.Dataset, low: xr.DataArray, middle: xr.DataArray, high: xr.DataArray, label: str
-) -> Figure:
-    """A number with its interval for each fit of a model comparison, over N and r_eff."""
-    figure, (axes,) = new_figure()
-    keys = list(zip(table["model"].values, table["r_eff"].values, strict=True))
-    series, several = list(dict.fromkeys(keys)), len(set(table["model"].values)) > 1
-    marked = (table["variance_limited"] | ~table["converged"]).values
-    entries: list[tuple[Any, str]] = []
-    for place, (key, colour, shape) in enumerate(zip(series, cycle(COLOURS), cycle("osD^v"))):
-        rows = np.flatnonzero([other == key for other in keys])
-        rows = rows[np.argsort(table["n_components"].values[rows])]
-        x = table["n_components"].values[rows] + 0.3 * ((place + 0.5) / len(series) - 0.5)
-        y = middle.values[rows]
-        axes.vlines(x, low.values[rows], high.values[rows], color=colour, linewidth=0.8)
-        (line,) = axes.plot(x, y, marker=shape, ms=3.2, color=colour, linewidth=0.5)
-        axes.plot(x[marked[rows]], y[marked[rows]], "x", ms=7, mew=0.9, color=RED)
-        entries.append((line, _series_name(*key, several)))
-    entries = entries if len(entries) <= _MAX_SERIES else []
-    if marked.any():
-        cross = Line2D([], [], marker="x", linestyle="", color=RED, mew=0.9)
-        entries.append((cross, "Not converged or variance-limited"))
-    counts = table["n_components"].values
-    axes.set(xlabel="Components $N$", ylabel=label, xlim=(counts.min() - 0.6, counts.max() + 0.6))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    if entries:
-        legend(figure, entries, math=not several, loc="outside upper center", ncols=2 - several)
-    return figure
-
-
-@styled
-def plot_fits(distributions: Sequence[xr.Dataset]) -> Figure:
-    """The median chirp-mass density of each of several fits."""
-    figure, (axes,) = new_figure(wide=True)
-    medians = [each["density_band"].sel(quantile=0.5) for each in distributions]
-    colours = colormaps["viridis"](np.linspace(0, 0.9, len(medians)))
-    entries = []
-    for each, median, colour, dash in zip(distributions, medians, colours, cycle(["-", "--"])):
-        (line,) = axes.plot(median[_MASS], median, dash, color=colour, linewidth=0.9)
-        marks = f" ({each.attrs['marks']})" if each.attrs["marks"] else ""
-        entries.append((line, short(each.attrs["fit"], 32) + marks))
-    top = max(float(median.max()) for median in medians)
-    shown = np.concatenate([median[_MASS][median >= top / 1000] for median in medians])
-    log_axis(axes, "x", shown.min() / 1.05, shown.max() * 1.05)
-    log_axis(axes, "y", top / 1000, top * 1.6)
-    axes.set(xlabel=axis_label(_MASS), ylabel=value_label(_MASS, "density"))
-    legend(figure, entries, loc="outside right upper")
     return figure
 
 

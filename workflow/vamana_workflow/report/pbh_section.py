@@ -6,12 +6,13 @@ import numpy as np
 
 from vamana_core.points import Array
 from vamana_workflow.bounds import stored_bounds
-from vamana_workflow.feature_tables import Cells, figures_of, title_of
+from vamana_workflow.feature_tables import Cells, title_of
 from vamana_workflow.primordial import primordial_rows, settings_of
 from vamana_workflow.report import pbh_figures
 from vamana_workflow.report.bounds_figure import bounds_figure
 from vamana_workflow.report.sections import Picture, Section
 from vamana_workflow.results import Results
+from vamana_workflow.table_formats import figures_of
 
 __all__ = ["primordial_sections"]
 

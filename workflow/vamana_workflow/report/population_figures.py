@@ -27,7 +27,14 @@ from vamana_workflow.report.style import (
     value_label,
 )
 
-__all__ = ["kind_shown", "plot_distribution", "plot_events", "plot_histogram", "plot_trends"]
+__all__ = [
+    "frame",
+    "kind_shown",
+    "plot_distribution",
+    "plot_events",
+    "plot_histogram",
+    "plot_trends",
+]
 
 _MASS = "chirp_mass_source"
 _DECADES = 4.5  # of a mass distribution, below its top
@@ -92,7 +99,7 @@ def plot_distribution(
         (line,) = axes.plot(x, overlay[kind], color=colour)
         entries.append((line, short(str(overlay.attrs.get("label", "Overlay")), 32)))
     axes.set(xlabel=axis_label(quantity), ylabel=value_label(quantity, kind))
-    _frame(axes, band, quantity, [overlay[kind] for overlay in overlays])
+    frame(axes, [band], quantity, [overlay[kind] for overlay in overlays])
     if peaks is not None and (marker := _mark_peaks(axes, peaks, band)):
         entries.append((marker, "Peak, 90% interval"))
     if events is not None:
@@ -107,20 +114,26 @@ def plot_distribution(
     return figure
 
 
-def _frame(axes: Axes, band: xr.DataArray, quantity: str, others: list[xr.DataArray]) -> None:
-    x, (low, median, high) = band[quantity].values, band.sel(quantile=[0.05, 0.5, 0.95]).values
+def frame(
+    axes: Axes, bands: Sequence[xr.DataArray], quantity: str, others: Sequence[xr.DataArray] = ()
+) -> None:
+    """Set the scales and limits that show these bands, and the tops of any other curves."""
+    curves = [(b[quantity].values, *b.sel(quantile=[0.05, 0.5, 0.95]).values) for b in bands]
+    x, low, median, high = map(np.concatenate, zip(*curves, strict=True))
     top = max([np.nanmax(high), 1e-300, *(float(other.max()) for other in others)])
     if quantity == "redshift":
-        axes.set_xlim(x[0], x[-1])
+        axes.set_xlim(x.min(), x.max())
         log_axis(axes, "y", max(low.min(), 1e-6 * top) / 1.6, top * 2)
     elif quantity.endswith("_source"):
-        # As far down as the heaviest mergers that the median still describes.
-        below = np.cumsum(median * np.gradient(x))
-        tail = median[np.searchsorted(below, 0.999 * below[-1])]
-        floor = np.clip(tail / 5, top * 10**-_DECADES, top / 300)
+        # As far down as the heaviest mergers that a median still describes.
+        tails = []
+        for nodes, _, middle, _ in curves:
+            below = np.cumsum(middle * np.gradient(nodes))
+            tails.append(middle[np.searchsorted(below, 0.999 * below[-1])])
+        floor = np.clip(min(tails) / 5, top * 10**-_DECADES, top / 300)
         shown = x[median >= floor]
         shown = shown if len(shown) > 1 else x
-        log_axis(axes, "x", max(x[0], shown[0] / 1.1), min(x[-1], shown[-1] * 1.1))
+        log_axis(axes, "x", max(x.min(), shown.min() / 1.1), min(x.max(), shown.max() * 1.1))
         log_axis(axes, "y", floor, top * 4)
     else:
         axes.set(xlim=(0, 1) if quantity == "mass_ratio" else (-1, 1), ylim=(0, 1.15 * top))

@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 
 from vamana_workflow.feature_tables import Cells, influence_cells, peak_cells
 from vamana_workflow.report import check_figures as checking
+from vamana_workflow.report import joint_figures as joint
+from vamana_workflow.report import model_figures as comparing
 from vamana_workflow.report import population_figures as population
 
 __all__ = ["Picture", "Section", "Summaries", "sections_of"]
@@ -39,6 +41,12 @@ class Summaries:
         The draws of L_2, for each fit of the model comparison ``table``.
     others
         The chirp-mass distributions of the fits to set side by side.
+    models
+        The curves of each model's best fit, if the study has several models.
+    numbers
+        For the corner plot: those of the fit, and of other models that share its parameters.
+    rate
+        At z = 0.
     """
 
     curves: Mapping[str, xr.Dataset]
@@ -48,7 +56,10 @@ class Summaries:
     table: xr.Dataset
     distances: Sequence[xr.DataArray]
     others: Sequence[xr.Dataset]
-    rates: Sequence[xr.Dataset]
+    models: Sequence[Mapping[str, xr.Dataset]]
+    plane: xr.Dataset
+    numbers: Sequence[xr.Dataset]
+    rate: xr.Dataset | None
     peaks: xr.Dataset | None
     significance: Sequence[xr.Dataset]
     events: xr.Dataset | None
@@ -106,16 +117,26 @@ def _population(summaries: Summaries, overlays: Sequence[xr.Dataset]) -> Iterato
             events=events,
             wide=True,
         )
-        when = " Distributions are at redshift zero." * bool(summaries.rates)
+        when = " Distributions are at redshift zero." * (summaries.rate is not None)
         ticks = " Ticks are the events' medians." * (events is not None)
         yield Picture(name, figure, f"{caption} {_BANDS}{when}{ticks}")
+    caption = "The posterior mean of both masses, with lines that enclose shares of the mergers."
+    caption += " Events have the population as their prior." * (summaries.events is not None)
+    figure = joint.plot_mass_plane(summaries.plane, events=summaries.events)
+    yield Picture("mass-plane", figure, caption)
     caption = "How mass ratio and aligned spin vary with chirp mass."
     yield Picture("trends", population.plot_trends(summaries.trends), caption)
-    if summaries.rates:
+    if summaries.rate is not None:
         caption = "The local merger rate, with its median and 90% interval."
-        rate = summaries.rates[0]["rate"].assign_attrs(summaries.rates[0].attrs)
+        rate = summaries.rate["rate"].assign_attrs(summaries.rate.attrs)
         label = r"Merger rate at $z = 0$ [$\mathrm{Gpc^{-3}\,yr^{-1}}$]"
         yield Picture("rate", population.plot_histogram(rate, label), caption)
+    if count := len(summaries.numbers[0]):
+        caption = "Each number's posterior, and the regions that hold 50% and 90% of each pair's."
+        caption += f" These are {joint.MAX_CORNER} of {count}." * (count > joint.MAX_CORNER)
+        if "growth_index" in summaries.numbers[0]:
+            caption += " κ_eff is the power of 1 + z that grows as much by z = 0.5."
+        yield Picture("corner", joint.plot_corner(summaries.numbers), caption)
 
 
 def _features(summaries: Summaries) -> Iterator[Picture | Cells]:
@@ -148,7 +169,7 @@ def _comparison(summaries: Summaries, comparison: Cells) -> Iterator[Picture | C
     table = summaries.table
     if np.isfinite(evidence := table["log_evidence"]).sum() > 1:
         error = table["log_evidence_error"]
-        figure = checking.plot_against_components(
+        figure = comparing.plot_against_components(
             table, evidence - error, evidence, evidence + error, r"Log evidence $\ln Z$"
         )
         yield Picture("evidence", figure, "Each fit's evidence, with its standard error.")
@@ -158,12 +179,15 @@ def _comparison(summaries: Summaries, comparison: Cells) -> Iterator[Picture | C
     else:
         levels = [each.quantile([0.05, 0.5, 0.95]) for each in summaries.distances]
         low, median, high = xr.concat(levels, "fit").transpose("quantile", ...)
-        figure = checking.plot_against_components(table, low, median, high, label)
+        figure = comparing.plot_against_components(table, low, median, high, label)
     caption = "How far the chirp masses lie from the reference power law: median and 90% interval."
     yield Picture("reference-distance", figure, caption)
+    if summaries.models:
+        caption = "The best fit of each model: medians and 90% bands."
+        yield Picture("models", comparing.plot_models(summaries.models), caption)
     if len(summaries.others) > 1:
-        caption = "The median chirp-mass distribution under different components and smoothing."
-        yield Picture("fits", checking.plot_fits(summaries.others), caption)
+        caption = "The median chirp-mass distribution of each fit."
+        yield Picture("fits", comparing.plot_fits(summaries.others), caption)
 
 
 def _checks(summaries: Summaries) -> Iterator[Picture]:

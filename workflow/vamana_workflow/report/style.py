@@ -13,11 +13,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from vamana_workflow.fit_names import titled
+
 __all__ = [
     "BLUE",
     "COLOURS",
+    "COLUMN",
     "GREY",
     "ORANGE",
+    "PAGE",
     "RED",
     "axis_label",
     "draw_band",
@@ -26,6 +30,7 @@ __all__ = [
     "new_figure",
     "render",
     "short",
+    "short_title",
     "stamp",
     "styled",
     "value_label",
@@ -35,7 +40,7 @@ __all__ = [
 BLUE, ORANGE, GREY, RED = "#0072B2", "#E69F00", "#555555", "#C43C00"
 COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#56B4E9", RED, "#000000")
 
-_COLUMN, _PAGE = 3.4, 7.0  # inches
+COLUMN, PAGE = 3.4, 7.0  # inches
 _DPI = 300
 _TICKS = [(40, (1, 2, 5)), (6, (1, 2, 3, 5)), (0, (1, 1.5, 2, 3, 4, 5, 7))]  # by an axis's span
 _MAX_LABEL = 48
@@ -86,8 +91,8 @@ def styled(function: Callable[Arguments, Any]) -> Callable[Arguments, Any]:
 
 def new_figure(panels: int = 1, *, wide: bool = False, **options: Any) -> tuple[Figure, list[Axes]]:
     """One column wide, or a page wide for a row of panels."""
-    size = (_PAGE, 2.5 if panels < 3 else 2.1) if panels > 1 else (_COLUMN, 2.6)
-    figure = Figure((_PAGE, 3.0) if wide else size, layout="constrained")
+    size = (PAGE, 2.5 if panels < 3 else 2.1) if panels > 1 else (COLUMN, 2.6)
+    figure = Figure((PAGE, 3.0) if wide else size, layout="constrained")
     return figure, list(figure.subplots(1, panels, squeeze=False, **options)[0])
 
 
@@ -133,6 +138,11 @@ def draw_band(
 def short(text: str, limit: int = _MAX_LABEL) -> str:
     """A user's text, with its middle left out if it is long."""
     return text if len(text) <= limit else f"{text[: limit // 2 - 1]}…{text[-(limit // 2) :]}"
+
+
+def short_title(result: xr.Dataset | xr.DataArray) -> str:
+    """The fit that a summary is of, with its marks, for a legend."""
+    return titled(short(result.attrs.get("fit", ""), 32), result.attrs.get("marks", ""))
 
 
 def legend(

@@ -80,19 +80,20 @@ class Store:
     def _read(self, name: str, read: Callable[[Path], _Content]) -> _Content | None:
         """Read an intact node, and again if a running writer replaced it meanwhile."""
         while True:
-            before = self._seal(name)
+            before = self.seal_of(name)
             try:
                 content = None if self.attributes(name) is None else read(self._locate(name))
             except Exception as error:
-                if self._seal(name) != before:
+                if self.seal_of(name) != before:
                     continue
                 if isinstance(error, FileNotFoundError):
                     return None
                 raise
-            if self._seal(name) == before:
+            if self.seal_of(name) == before:
                 return content
 
-    def _seal(self, name: str) -> bytes | None:
+    def seal_of(self, name: str) -> bytes | None:
+        """Bytes that change whenever a committed node is replaced by another."""
         with suppress(FileNotFoundError, NotADirectoryError):
             return (self._locate(name) / METADATA).read_bytes()
         return None

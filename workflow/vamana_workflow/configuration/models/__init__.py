@@ -8,23 +8,27 @@ from pydantic import BeforeValidator, SerializeAsAny, ValidationInfo
 from vamana_workflow.configuration.fields import choice
 from vamana_workflow.configuration.models.base import Context, ModelSettings
 
-__all__ = ["AnyModel", "Context", "ModelSettings"]
+__all__ = ["AnyModel", "Context", "ModelSettings", "settings_of_kind"]
 
 # Each has a module of its name, with a class `Settings`.
 _Kind = Literal["chirp_mass_mixture", "component_mass_mixture", "power_law_peak", "pbh", "emulator"]
 
 
-def _of_its_kind(table: Any, info: ValidationInfo) -> Any:
-    if not isinstance(table, dict):
-        return table
-    kind = table.get("kind", "chirp_mass_mixture")
+def settings_of_kind(kind: Any) -> tuple[str, type[ModelSettings]]:
+    """A kind in its usual spelling, and the class of its tables."""
     module = "own"
     if ":" not in str(kind):
         try:
             kind = module = choice(_Kind).func(kind)  # type: ignore[call-arg]
         except ValueError as error:
             raise ValueError(f'kind {error} A class of your own is "module:Class".') from None
-    settings = import_module(f"{__name__}.{module}").Settings
+    return kind, import_module(f"{__name__}.{module}").Settings
+
+
+def _of_its_kind(table: Any, info: ValidationInfo) -> Any:
+    if not isinstance(table, dict):
+        return table
+    kind, settings = settings_of_kind(table.get("kind", "chirp_mass_mixture"))
     return settings.model_validate(table | {"kind": kind}, context=info.context)
 
 
