@@ -32,7 +32,9 @@ from vamana_workflow.progress import Progress
 # Narrower mass functions would need more samples and injections than a quick fit can have.
 CHANNEL = Primordial.with_ranges({"mass_width": (0.3, 1.1)})
 MODEL = Parametric("pbh", (("population", CHANNEL),), MIXTURE.reference)
-SAMPLER = SamplerSettings(chains=2, target_ess=150, evidence=False, max_variance=4)
+SAMPLER = SamplerSettings(
+    chains=2, target_ess=150, evidence=False, max_variance=4, max_updates=4000
+)
 SIZES = range(10, 31)
 QUANTITIES = (*CHANNEL.priors, "rate")
 THRESHOLD = 0.01 / len(QUANTITIES)
