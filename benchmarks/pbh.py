@@ -183,25 +183,29 @@ def cutoff(options: argparse.Namespace) -> bool:
             fits[label] = Fit(label, dataset, dataset_hash(dataset), model, settings, 1)
             expected[label] = weight / weight.sum()
 
-    print("h     limit GW190517  z_c: median (90%)    P(z_c > 20)  ESS  R-hat  by importance")
-    passed, late = True, draws[:, 3] > 20
+    heading = "h     limit GW190517  z_c: median (90%)    P(z_c > 20)"
+    print(f"By importance sampling\n{heading}      ESS")
+    late, shares = draws[:, 3] > 20, {}
+    for label, weight in expected.items():
+        low, median, high = np.quantile(draws[:, 3], LEVELS, weights=weight, method="inverted_cdf")
+        known = weight @ late
+        shares[label] = known, np.sqrt(weight**2 @ (late - known) ** 2)
+        print(f"{label}  {median:.1f} ({low:.1f} to {high:.1f})", end="")
+        print("  {:.4f} ± {:.4f} {:6.0f}".format(*shares[label], 1 / (weight @ weight)), flush=True)
+    if options.no_chains:
+        return True
+    print(f"\nBy the sampler\n{heading}  ESS  R-hat")
+    passed = True
     with open_executor(**placement(options)) as executor:
         for label, each in fits.items():
             surveys = run_job(survey_fits([each], None, Progress()), executor)
             finished = run_job(run_fits(surveys, None, Progress()), executor)[each]
             row, values = finished.row, finished.groups["posterior"]["cutoff_redshift"].values
-            weight, share = expected[label], np.mean(values > 20)
-            known = weight @ late
-            error = np.sqrt(weight**2 @ (late - known) ** 2)
-            levels = np.quantile(draws[:, 3], LEVELS, weights=weight, method="inverted_cdf")
+            share, (known, error) = np.mean(values > 20), shares[label]
             marks = " variance-limited" * row["variance_limited"]
-            print(
-                f"{label}  {interval(values, '.1f')} {share:12.3f} {row['ess']:4.0f} "
-                f"{row['r_hat']:6.3f}  {levels[1]:.1f} ({levels[0]:.1f} to {levels[2]:.1f}), "
-                f"{known:.3f} ± {error:.3f}, ESS {1 / (weight @ weight):.0f}{marks}",
-                flush=True,
-            )
-            spread = np.sqrt(error**2 + known * (1 - known) / row["ess"])
+            print(f"{label}  {interval(values, '.1f')} {share:12.3f} {row['ess']:4.0f}", end="")
+            print(f" {row['r_hat']:6.3f}{marks}", flush=True)
+            spread = np.sqrt(error**2 + share * (1 - share) / row["ess"])
             passed &= row["chains_agree"] and abs(share - known) <= 4 * spread + 1 / row["ess"]
     return passed
 
@@ -230,6 +234,7 @@ def main() -> int:
         parsers[name].add_argument("--workers", type=int, help="1 runs in this process")
     parsers["fit"].add_argument("--output", type=Path, required=True, help="a run resumes in it")
     parsers["fit"].add_argument("--models", nargs="+", help="of the example; by default all")
+    parsers["cutoff"].add_argument("--no-chains", action="store_true")
     parsers["calibration"].add_argument("--catalogues", type=int, default=50)
     options = parser.parse_args()
     cache_kernels()

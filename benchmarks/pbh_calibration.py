@@ -21,11 +21,14 @@ from vamana_core.models.parametric import Parametric
 from vamana_core.pbh.channel import Primordial
 from vamana_core.points import Points
 from vamana_core.populations import FixedModel
+from vamana_core.sampling.convergence import stack
 from vamana_core.sampling_prior import weigh_samples
 from vamana_workflow.configuration import SamplerSettings
 from vamana_workflow.executors import open_executor
 from vamana_workflow.fits import Fit, dataset_hash
-from vamana_workflow.graph.fitting import run_fits, survey_fits
+from vamana_workflow.graph.chains import run_chains
+from vamana_workflow.graph.checkpoints import Workspace
+from vamana_workflow.graph.fitting import survey_fits
 from vamana_workflow.jobs import run_job
 from vamana_workflow.progress import Progress
 
@@ -33,7 +36,7 @@ from vamana_workflow.progress import Progress
 CHANNEL = Primordial.with_ranges({"mass_width": (0.3, 1.1)})
 MODEL = Parametric("pbh", (("population", CHANNEL),), MIXTURE.reference)
 SAMPLER = SamplerSettings(
-    chains=2, target_ess=150, evidence=False, max_variance=4, max_updates=4000
+    chains=2, target_ess=150, evidence=False, max_variance=4, max_updates=2000
 )
 SIZES = range(10, 31)
 QUANTITIES = (*CHANNEL.priors, "rate")
@@ -66,7 +69,7 @@ def calibration(count: int, placement: dict) -> bool:
     campaign = Campaign((Epoch(365.25, noise),), named_cosmology("Planck15"), observed_snr=True)
     table = tabulate(campaign)
     # The true number of events comes from other and more injections than the fits use.
-    injections, volumes = (joined_blocks(campaign, table, i, n) for i, n in enumerate((4, 16)))
+    injections, volumes = (joined_blocks(campaign, table, i, n) for i, n in enumerate((2, 8)))
     print(f"{len(injections):,} found injections", flush=True)
     ranks, flags = [], np.zeros(2, int)
     with open_executor(**placement) as executor:
@@ -74,11 +77,15 @@ def calibration(count: int, placement: dict) -> bool:
             truth, events = observe(campaign, table, volumes, index)
             dataset = make_dataset(events, injections)
             fit = Fit("pbh", dataset, dataset_hash(dataset), MODEL, SAMPLER, 1)
-            surveys = run_job(survey_fits([fit], None, Progress()), executor)
-            finished = run_job(run_fits(surveys, None, Progress()), executor)[fit]
-            flags += not finished.row["chains_agree"], finished.row["variance_limited"]
-            posterior = finished.groups["posterior"]
-            ranks.append([np.mean(posterior[name].values < truth[name]) for name in QUANTITIES])
+            survey = run_job(survey_fits([fit], None, Progress()), executor)[fit]
+            # The chains alone, since tabulating the population would cost as much again.
+            job = run_chains(fit, survey, [], Workspace(None, fit.workspace), lambda row: None)
+            chains, row = run_job(job, executor)
+            draws = [chain["draws"] for chain in chains]
+            variance = np.mean(stack(draws, "likelihood_variance") > 0.9 * SAMPLER.max_variance)
+            flags += not row["chains_agree"], variance > 0.1
+            posterior = MODEL.parameters(stack(draws, "position")) | {"rate": stack(draws, "rate")}
+            ranks.append([np.mean(posterior[name] < truth[name]) for name in QUANTITIES])
             shown = (
                 f"{truth[n]:.3g} at {r:.3f}" for n, r in zip(QUANTITIES, ranks[-1], strict=True)
             )

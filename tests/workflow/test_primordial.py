@@ -145,8 +145,9 @@ def test_figures_never_run_a_law_that_a_store_names(tmp_path):
     _instantiate.cache_clear()
 
     results = open_results(tmp_path / "own.zarr")
-    _, spins, population, rate = primordial_sections(results)[0].items
+    table, spins, population, rate = primordial_sections(results)[0].items
     assert not (tmp_path / "ran").exists()
+    assert any("effective samples" in note for note in table.notes)
     assert [len(each.figure.axes) for each in (spins, population, rate)] == [3, 3, 1]
     band = fitted_spin_band(results, pbh_figures.spin_fit(results))
     unspun = band.sel(mass_1_source=5, mass_ratio=0.85, method="nearest")

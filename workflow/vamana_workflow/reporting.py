@@ -24,7 +24,7 @@ from vamana_workflow.report.pbh_section import primordial_sections
 from vamana_workflow.report.population_figures import kind_shown
 from vamana_workflow.report.sections import Picture, Summaries, sections_of
 from vamana_workflow.report.style import COLOURS, render
-from vamana_workflow.report.verdict import judge
+from vamana_workflow.report.verdict import judge, samples_kept
 from vamana_workflow.results import Results, marks_of, open_results
 from vamana_workflow.significance import stored_significance
 from vamana_workflow.store import Record
@@ -100,6 +100,7 @@ def _write(
             unfinished=results.table.attrs.get("unfinished_fits", 0),
             variance=None if results.is_prior else variance,
             checks=summaries.checks,
+            effective_samples=samples_kept(posterior),
         ),
         numbers=_headline_numbers(results.headline_rates(posterior), shown),
         sections=sections,

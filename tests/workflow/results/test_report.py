@@ -114,6 +114,8 @@ def test_overlays_are_read_as_people_write_them(tmp_path):
         ({}, {}, {"checks": {"chi_eff": {"p_value": 0.001}}}, "fail", "effective spin"),
         ({"share_outside_coverage": 0.2}, {}, {}, "caution", "extrapolation"),
         ({}, {}, {"unfinished": 1}, "caution", "again"),
+        ({}, {}, {"effective_samples": {"a": 900, "b": 10.5}}, "pass", ""),
+        ({}, {}, {"effective_samples": {"a": 900, "b": 9.5}}, "caution", "more samples"),
     ],
 )
 def test_verdict(store, shown, other, options, status, remedy):

@@ -11,6 +11,7 @@ from vamana_workflow.primordial import primordial_rows, settings_of
 from vamana_workflow.report import pbh_figures
 from vamana_workflow.report.bounds_figure import bounds_figure
 from vamana_workflow.report.sections import Picture, Section
+from vamana_workflow.report.verdict import judge_samples, samples_kept
 from vamana_workflow.results import Results
 from vamana_workflow.table_formats import figures_of
 
@@ -52,6 +53,10 @@ def _parameters(results: Results) -> Cells:
     ]
     if "primordial_share" in names:
         notes.append("The primordial share is of all mergers at z = 0, detectable or not.")
+    for row, fit in zip(rows, fits, strict=True):  # the verdict is of the fit shown alone
+        if settings_of(results, row)["chi_eff"] and (kept := samples_kept(fit)):
+            finding = judge_samples(kept)
+            notes.append(f"{fit.name}: {finding.found} {finding.remedy}".strip())
     notes += [
         f"{fit.name} does not use the number of events, which is what measures f."
         for row, fit in zip(rows, fits, strict=True)

@@ -8,9 +8,10 @@ from typing import Literal
 import xarray as xr
 
 from vamana_workflow.fit_names import fit_name
+from vamana_workflow.posterior import Posterior
 from vamana_workflow.store import Record
 
-__all__ = ["Finding", "Verdict", "judge"]
+__all__ = ["Finding", "Verdict", "judge", "judge_samples", "samples_kept"]
 
 Status = Literal["pass", "caution", "fail"]
 
@@ -63,13 +64,13 @@ def judge(
     """Judge the fits ``shown`` among all the table's ``rows``.
 
     ``variance`` is the median variance of ln L, or None for a fit of the prior.
-    ``effective_samples`` are those of each event that is not exact, under the fit.
+    ``effective_samples`` are the `samples_kept`.
     """
     findings = [_convergence(shown, rows)]
     if variance is not None:
         findings += [_variance(shown, rows, variance), _prediction(checks)]
     if effective_samples:
-        findings.append(_samples(effective_samples))
+        findings.append(judge_samples(effective_samples))
     if math.isfinite(outside := shown[0].get("share_outside_coverage", math.nan)):
         findings.append(_coverage(outside))
     if unfinished:
@@ -132,7 +133,17 @@ def _variance(shown: Sequence[Record], rows: Sequence[Record], variance: float) 
     return Finding(subject, "pass", found)
 
 
-def _samples(effective: Mapping[str, float]) -> Finding:
+def samples_kept(posterior: Posterior) -> dict[str, float]:
+    """The effective number of samples under a fit, of each event that is not exact."""
+    sizes = {event.name: len(event.samples) for event in posterior.dataset.events}
+    if posterior.is_prior or max(sizes.values()) == 1:
+        return {}
+    effective = posterior.reweighted_events(1)["effective_samples"].to_numpy().tolist()
+    return {name: count for name, count in zip(sizes, effective, strict=True) if sizes[name] > 1}
+
+
+def judge_samples(effective: Mapping[str, float]) -> Finding:
+    """Whether each of the `samples_kept` is enough to trust that event's likelihood."""
     subject, names = "Events' samples", sorted(effective, key=effective.__getitem__)
     if not (few := [name for name in names if effective[name] < _LEAST_SAMPLES]):
         found = (
