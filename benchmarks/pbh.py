@@ -10,6 +10,8 @@ The real events are those of workflow/examples/pbh.toml.
 """
 
 import argparse
+import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -20,7 +22,6 @@ from pathlib import Path
 
 import numpy as np
 import tomli_w
-from commands import measure
 from pbh_calibration import calibration
 from scipy import optimize, stats
 
@@ -213,10 +214,14 @@ def cutoff(options: argparse.Namespace) -> bool:
 def timing(options: argparse.Namespace) -> bool:
     """`vamana run` of the default fit, with its evidence and report: compiling first, then not."""
     with tempfile.TemporaryDirectory() as scratch:
-        command = ["run", write_study(Path(scratch), ["pbh"]), "--workers", "2", "--quiet", "-o"]
+        study = write_study(Path(scratch), ["pbh"])
+        command = [sys.executable, "-m", "vamana_workflow", "run", study, "--workers", "2", "-o"]
+        environment = os.environ | {"NUMBA_CACHE_DIR": scratch}
         for store in ("first", "second"):
-            seconds, memory = measure([*command, f"{store}.zarr"], Path(scratch))
-            print(f"{store} run: {seconds:.0f} s (target 300), {memory:.2f} GB", flush=True)
+            start = time.perf_counter()
+            subprocess.run([*command, f"{store}.zarr"], cwd=scratch, env=environment, check=True)
+            seconds = time.perf_counter() - start
+            print(f"{store} run: {seconds:.0f} s (target 300)", flush=True)
     return seconds < 300
 
 
