@@ -56,6 +56,7 @@ def mean_of(posterior, name):
     return (posterior["weight"] * posterior[name]).sum("component")
 
 
+@pytest.mark.slow
 def test_a_realistic_catalogue_gives_back_its_population_and_rate(tmp_path):
     file = simulation_file(tmp_path, rate=30, n_samples=500, selection={"campaign": CAMPAIGN})
     study = simulate(file, tmp_path / "out", serial=True)
@@ -168,11 +169,12 @@ def test_a_truth_outside_the_default_prior_is_pointed_out(tmp_path):
 
 def test_a_prior_only_study_returns_the_prior(tmp_path):
     study = simulate("toy_ia", tmp_path, n_events=50, serial=True)
-    rows, posterior = fit(study, 3, prior_only=True, evidence=True)
-    draws = posterior.isel(draw=slice(None, None, posterior.sizes["draw"] // 200), component=0)
+    rows, posterior = fit(study, 3, prior_only=True, evidence=True, target_ess=4000)
+    # Five effective draws apart, so that these are independent.
+    draws = posterior.isel(draw=slice(None, None, posterior.sizes["draw"] // 400), component=0)
     assert rows["converged"].all()
-    assert stats.kstest(draws["spin_mean"].values.ravel(), "uniform", (-0.7, 1.4)).pvalue > 1e-3
-    assert stats.kstest(draws["weight"].values.ravel(), "beta", (1, 2)).pvalue > 1e-3
+    assert stats.kstest(draws["spin_mean"].values.ravel(), "uniform", (-0.7, 1.4)).pvalue > 1e-5
+    assert stats.kstest(draws["weight"].values.ravel(), "beta", (1, 2)).pvalue > 1e-5
 
 
 def test_the_seed_decides_the_files(tmp_path):

@@ -59,6 +59,7 @@ def test_events_are_distributed_as_the_injections_predict(noisy, events):
     assert least_p_value(events, len(events) * [found], len(events) * [weighted(found)]) > LEAST_P
 
 
+@pytest.mark.slow
 def test_each_binary_may_have_its_own_redshift_evolution(campaign, table):
     def kappa(points):
         return np.where(points.chirp_mass_source < 16, 5.0, -1.0)

@@ -17,9 +17,9 @@ def vamana(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
-def run_exact(folder, toy="toy_ia", count=30, *, names=EVENTS, n_components=3, **sampler):
+def run_exact(folder, toy=TOYS["toy_ia"], count=30, *, names=EVENTS, n_components=3, **sampler):
     """A store of exact observations with no selection."""
-    points, _ = TOYS[toy].draw(np.random.default_rng(0), count)
+    points, _ = toy.draw(np.random.default_rng(0), count)
     table = pd.DataFrame(points.columns()).drop(columns=["weight", "redshift"])
     table["event"] = [*names, *(f"event{row}" for row in range(len(names), count))]
     table.to_csv(folder / "events.csv", index=False)

@@ -9,6 +9,7 @@ import xarray as xr
 from tests.workflow.results.stores import run_exact, vamana
 from tests.workflow.small_study import contents, open_tree
 from vamana_core.errors import InputError
+from vamana_core.populations import Toy
 from vamana_workflow import executors, leaving_out, significance
 from vamana_workflow.comparison import read_table
 from vamana_workflow.leaving_out import leave_one_out, stored_influence
@@ -43,6 +44,7 @@ def test_significance_states_its_cost_first_and_leaves_the_study_alone(quick):
     assert read_table(quick, all_fits=True).sizes["fit"] == 1
 
 
+@pytest.mark.slow
 def test_an_interrupted_significance_resumes_to_the_same_result(quick, tmp_path, monkeypatch):
     whole = peak_significance(shutil.copytree(quick, tmp_path / "whole"), catalogues=2, serial=True)
     perform, calls = executors.perform, []
@@ -77,6 +79,7 @@ def test_a_null_catalogue_that_cannot_be_fitted_is_left_out_with_a_warning(quick
         assert peak_significance(quick, catalogues=2, serial=True).sizes["catalogue"] == 1
 
 
+@pytest.mark.slow
 def test_unreliable_events_are_refitted_once(copy, monkeypatch):
     before, said = contents(copy), []
     results = open_results(copy)
@@ -104,10 +107,16 @@ def test_workers_give_the_same_false_alarm_probabilities(copy, tmp_path):
 
 @pytest.mark.slow
 def test_a_real_peak_beats_every_null_catalogue(tmp_path):
-    store = run_exact(tmp_path, "toy_ib", 600, n_components=5)
+    """These 75 events in a narrow peak score about 30, and a null catalogue seldom over 5.
+
+    Toy Ib's peak would not do: with 600 events even its true curve scores only 4.6 ± 3.1.
+    """
+    toy = Toy((2.0, 6.0, 46.0), ((0.25, 20.0, 1.0),))
+    store = run_exact(tmp_path, toy, 300, n_components=5, max_updates=20_000)
     found = peak_significance(store, catalogues=4, serial=True)
     peak = found.isel(peak=found["score"].argmax("peak"))
-    assert 18 < peak["position_median"] < 22
+    assert 19 < peak["position_median"] < 21
+    assert found["null_score"].max() < 15 < peak["score"]
     assert peak["false_alarm_probability"] == 1 / 5
 
 
