@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
 from gwpopulation.hyperpe import HyperparameterLikelihood
 from gwpopulation.models.mass import SinglePeakSmoothedMassDistribution
-from gwpopulation.utils import truncnorm
+from gwpopulation.utils import ln_truncnorm
 
 from peers.nuts import likelihood_of, observe
 from vamana_core.dataset import Dataset, Event
@@ -33,12 +34,18 @@ def in_peers_names(parameters: Mapping[str, Any]) -> dict[str, Any]:
     return {_NAMES.get(name, name): value for name, value in parameters.items()}
 
 
-def _spins_and_growth(data: Mapping[str, Any], spin_mean: Any, spin_std: Any, kappa: Any) -> Any:
-    first, second = (
-        truncnorm(data[name], mu=spin_mean, sigma=spin_std, high=MAX_SPIN, low=-MAX_SPIN)
-        for name in ("spin_1z", "spin_2z")
-    )
-    return first * second * (1 + data["redshift"]) ** kappa
+class _SpinsAndGrowth:
+    """In logarithms and from columns worked out beforehand, which is gwpopulation's fast way."""
+
+    variable_names = ("spin_mean", "spin_std", "kappa")
+
+    def ln_prob(self, data: Mapping[str, Any], spin_mean: Any, spin_std: Any, kappa: Any) -> Any:
+        top = ln_truncnorm(spin_mean, mu=spin_mean, sigma=spin_std, high=MAX_SPIN, low=-MAX_SPIN)
+        squares = (data["spin_1z"] - spin_mean) ** 2 + (data["spin_2z"] - spin_mean) ** 2
+        return 2 * top - squares / (2 * spin_std**2) + kappa * data["ln_scale"]
+
+    def __call__(self, data: Mapping[str, Any], **parameters: Any) -> Any:
+        return jnp.exp(self.ln_prob(data, **parameters))
 
 
 def _mass_1(points: Points) -> Array:
@@ -46,8 +53,10 @@ def _mass_1(points: Points) -> Array:
 
 
 def _columns(points: Points) -> dict[str, Array]:
-    names = "mass_ratio", "spin_1z", "spin_2z", "redshift"
-    return {"mass_1": np.clip(_mass_1(points), 2, 100)} | {n: getattr(points, n) for n in names}
+    masses = {"mass_1": np.clip(_mass_1(points), 2, 100), "mass_ratio": points.mass_ratio}
+    logarithms = {f"ln_{name}": np.log(values) for name, values in masses.items()}
+    spins = {"spin_1z": points.spin_1z, "spin_2z": points.spin_2z}
+    return masses | logarithms | spins | {"ln_scale": np.log1p(points.redshift)}
 
 
 def likelihood(dataset: Dataset) -> HyperparameterLikelihood:
@@ -60,7 +69,7 @@ def likelihood(dataset: Dataset) -> HyperparameterLikelihood:
     events = tuple(Event(event.name, weighted(event.samples)) for event in dataset.events)
     dataset = replace(dataset, events=events, injections=weighted(dataset.injections))
     return likelihood_of(
-        dataset, _columns, lambda: [SinglePeakSmoothedMassDistribution(), _spins_and_growth]
+        dataset, _columns, lambda: [SinglePeakSmoothedMassDistribution(), _SpinsAndGrowth()]
     )
 
 
