@@ -127,6 +127,11 @@ class Channel:
         """Rough nanoseconds for one evaluation of all factors: in all, and for each binary."""
         return 15_000, 1.0
 
+    @property
+    def has_standard_growth(self) -> bool:
+        """Whether its ``kappa`` is that of (1 + z)^κ, and nothing else."""
+        return type(self).growth is Channel.growth
+
     def masses(self, binaries: Binaries) -> Factor:
         raise NotImplementedError
 

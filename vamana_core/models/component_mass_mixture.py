@@ -25,6 +25,7 @@ from vamana_core.models.component_mass_kernel import (
 )
 from vamana_core.models.protocol import Cost
 from vamana_core.models.ranges import Range, resolve_ranges
+from vamana_core.models.tabulation import centres
 from vamana_core.points import Array, Points, chirp_mass, component_masses, spin_mean_and_scatter
 from vamana_core.reference import Reference
 
@@ -147,14 +148,14 @@ class ComponentMassMixture:
     ) -> Self:
         """The mixture under its default priors, with some of them replaced."""
         ranges = resolve_ranges(_PRIORS, overrides, _LIMITS)
-        first, second = (np.linspace(*ranges[name], 300) for name in COLUMNS[1:3])
+        first, second = (centres(*ranges[name], 300) for name in COLUMNS[1:3])
         low, high = ranges["mean_mass_ratio"]
         allowed = (low * first <= second[:, None]) & (second[:, None] <= high * first)
         if low == high or allowed.mean() < _MIN_SHARE_ALLOWED:
             raise InputError(
-                f"hardly any mass_2_mean ({second[0]:g} to {second[-1]:g}) is between {low:g} and "
-                f"{high:g} times a mass_1_mean ({first[0]:g} to {first[-1]:g}). Widen "
-                "mean_mass_ratio, which must be a range, or bring the means' ranges together."
+                f"hardly any mass_2_mean in {list(ranges['mass_2_mean'])} is {low:g} to {high:g} "
+                f"times a mass_1_mean in {list(ranges['mass_1_mean'])}. Widen mean_mass_ratio, "
+                "which must be a range, or bring the means' ranges together."
             )
         return cls(ranges, n_components, reference)
 

@@ -113,6 +113,10 @@ class OwnChannel(Channel):
         return "chi_eff" if self._has("chi_eff") else "aligned_spin"
 
     @property
+    def has_standard_growth(self) -> bool:
+        return not self._has("growth")
+
+    @property
     def cost(self) -> tuple[float, float]:
         return 100_000, 15.0
 
@@ -231,6 +235,11 @@ def own_channel(own: OwnClass, overrides: Mapping[str, Range]) -> OwnChannel:
     for method in methods:
         known = [*_COORDINATES[method], *priors]
         for name in _arguments(own, method):
+            if name in standard:
+                raise InputError(
+                    f"{own.name}: {method} takes {name!r}, which the standard spins or growth "
+                    "use. Give yours another name, or write that factor yourself too."
+                )
             if name not in known:
                 raise InputError(
                     f"{own.name}: {method} takes {name!r}, which is neither in priors nor a "

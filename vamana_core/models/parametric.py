@@ -24,6 +24,7 @@ from vamana_core.reference import Reference
 
 __all__ = ["Parametric"]
 
+_FARTHEST = 6.0
 _Evaluator = Callable[[Values, Array], None]
 _PREPARED: WeakKeyDictionary[Tables, list[_Evaluator]] = WeakKeyDictionary()
 
@@ -71,7 +72,9 @@ class Parametric:
     def values(self, latent: Array) -> dict[str, float]:
         """The parameters at one position's latent numbers."""
         names, low, span = self._free
-        return self._lowest | dict(zip(names, (low + span * ndtr(latent)).tolist(), strict=True))
+        # A guide's tails reach so far that a parameter would round to an end of its range.
+        quantiles = ndtr(latent.clip(-_FARTHEST, _FARTHEST))
+        return self._lowest | dict(zip(names, (low + span * quantiles).tolist(), strict=True))
 
     def _each(self, positions: Array) -> Iterator[Values]:
         return (self.values(row[1:]) for row in positions.reshape(-1, positions.shape[-1]))

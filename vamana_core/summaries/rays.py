@@ -122,13 +122,15 @@ class _ComponentMassRays:
 
     def ratio_span(self) -> tuple[Array, Array | float]:
         # The roots of (μ2 − q·μ1)² = span²·Var(m2 − q·m1).
-        c, square = self.c, _SPAN**2
-        a = np.maximum(c.mass_1_mean**2 - square * c.mass_1_std**2, 1e-9)
+        c = self.c
+        widest = np.maximum(c.mass_1_std / c.mass_1_mean, c.mass_2_std / c.mass_2_mean)
+        square = np.minimum(_SPAN, 0.99 / widest) ** 2  # no farther than to a mass of zero
+        a = c.mass_1_mean**2 - square * c.mass_1_std**2
         b = (
             c.mass_1_mean * c.mass_2_mean
             - square * c.mass_correlation * c.mass_1_std * c.mass_2_std
         )
-        d = np.maximum(c.mass_2_mean**2 - square * c.mass_2_std**2, 0)
+        d = c.mass_2_mean**2 - square * c.mass_2_std**2
         root = b + np.sqrt(np.maximum(b**2 - a * d, 0))
         low = np.maximum(d / root, 0.05 * c.mass_2_mean / c.mass_1_mean)
         return np.minimum(low, 1.0), np.minimum(root / a, 1.0)

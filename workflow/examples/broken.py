@@ -3,6 +3,8 @@ import numpy as np
 
 def area(slope, low, high):
     """The integral of x^-slope from low to high."""
+    if slope == 1:
+        return np.log(high / low)
     return (high ** (1 - slope) - low ** (1 - slope)) / (1 - slope)
 
 

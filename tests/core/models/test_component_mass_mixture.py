@@ -138,6 +138,15 @@ def test_summaries_agree_with_draws(seed, where):
         np.testing.assert_allclose(below, np.searchsorted(values, grid[1:]) / count, atol=error)
 
 
-def test_means_that_cannot_be_ordered_are_refused():
+@pytest.mark.parametrize("widths", [(0.24, 0.24, 0.9), (0.25, 0.21, 0.97), (0.25, 0.005, -0.99)])
+def test_summaries_at_the_limits_of_the_prior(widths):
+    population = MixtureDraws(MassComponents.of([[[1, 30, 20, *widths, 0, 0.2, 0, 0]]]))
+    grid = np.linspace(0, 80, 2000)
+    area = np.trapezoid(population.marginal("mass_1_source", grid, {}, 0)[0], grid)
+    assert (population.share({}, 0)[0], area) == pytest.approx((1, 1), abs=1e-3)
+
+
+@pytest.mark.parametrize("means", [((6, 20), (30, 40)), ((6, 6), (6, 75)), ((30, 30), (30, 50))])
+def test_means_that_cannot_be_ordered_are_refused(means):
     with pytest.raises(InputError, match="hardly any mass_2_mean"):
-        mixture(2, mass_1_mean=(6, 20), mass_2_mean=(30, 40))
+        mixture(2, mass_1_mean=means[0], mass_2_mean=means[1])

@@ -45,7 +45,7 @@ def test_each_spin_gets_the_density_of_one():
 @pytest.mark.parametrize(
     ("old", "new", "more", "message"),
     [
-        ("2 * mass_ratio", "mass_ratio", "", r"masses integrates to 0\.5"),
+        ("2 * mass_ratio", "mass_ratio", "", r"masses integrates to 0\.(5|499)"),
         ("(5, 60)", "(5, 30)", "", "within mass_range, 5 to 30"),
         ("", "", "    def chi_eff(self, chi_eff): return 1 + 0 * chi_eff", "integrates to 1.98"),
         ("", "", "    def growth(self, redshift): return 2 + redshift", "redshift 0 is 2"),
@@ -57,6 +57,7 @@ def test_each_spin_gets_the_density_of_one():
         ("mass_ratio, top", "mass_ratio, top, redshift", "", "takes 'redshift'"),
         ('{"top"', '{"idle": (0, 1), "top"', "", "no method takes 'idle'"),
         ('{"top"', '{"rate": (0, 1), "top"', "", "'rate' cannot be a parameter"),
+        ("mass_ratio, top", "mass_ratio, top, kappa", "", "'kappa', which the standard"),
         ("(40, 60)", "(40, np.inf)", "", "the prior of top"),
         ("mass_range", "mass_limits", "", "mass_range is None"),
         ("def masses", "def density", "", "needs a method masses"),

@@ -48,12 +48,13 @@ def _require_one_file(source: str, path: Path, folder: Path) -> None:
         tree = ast.parse(source)
     except (SyntaxError, RecursionError, MemoryError) as error:
         raise InputError(f"is not valid Python: {error}.") from None
+    places = [str(folder), *[str(path.parent)] * path.is_relative_to(folder)]
     for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):
             is_from = isinstance(node, ast.ImportFrom)
             for name in [getattr(node, "module", "")] if is_from else [a.name for a in node.names]:
                 top = (name or "").partition(".")[0]
-                spec = PathFinder.find_spec(top, [str(path.parent), str(folder)])
+                spec = PathFinder.find_spec(top, places)
                 if getattr(node, "level", 0) or (spec and spec.origin):
                     raise InputError(
                         f"line {node.lineno} imports {name or 'a neighbour'}, another file of "

@@ -64,7 +64,7 @@ class ChannelSettings(ModelSettings):
 
     def build(self, context: Context) -> list[Model]:
         channel = self.channel(self.priors, context.folder)
-        if not context.has_redshift and "kappa" in channel.priors:
+        if not context.has_redshift and channel.has_standard_growth:
             if any(self.priors.get("kappa", ())):
                 raise InputError(
                     "kappa has a prior, but a study with no selection does not model redshift. "
