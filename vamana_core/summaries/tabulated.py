@@ -115,8 +115,9 @@ class _Table:
 
     @classmethod
     def of(cls, table: xr.DataArray) -> "_Table":
-        evenings = zip((np.log, np.asarray, np.log1p, np.asarray), table.dims[1:], strict=False)
-        return cls(table.to_numpy(), [even(table[dim].values) for even, dim in evenings])
+        axes = [table[dim].to_numpy() for dim in table.dims[1:]]
+        redshifts = [np.log1p(axis) for axis in axes[2:3]]
+        return cls(table.to_numpy(), [np.log(axes[0]), axes[1], *redshifts, *axes[3:]])
 
     @cached_property
     def by_node(self) -> Array:
@@ -133,7 +134,7 @@ class _Table:
         pairs = [(i, w) for i, w in zip(weights.indices, weights.data, strict=True) if w]
         if len(pairs) == 1:
             return self.values[:, :, :, pairs[0][0]]
-        return sum(w * self.values[:, :, :, i] for i, w in pairs)
+        return np.add(*(w * self.values[:, :, :, i] for i, w in pairs))
 
 
 class TabulatedChannel:

@@ -76,7 +76,7 @@ def _enclosing(height: Array, mass: Array, shares: Sequence[float]) -> Array:
 
 def _limits(columns: Sequence[Array]) -> tuple[float, float]:
     ends = np.array([np.quantile(column, [0, 0.005, 0.995, 1]) for column in columns])
-    least, low, high, most = *ends[:, :2].min(0), *ends[:, 2:].max(0)
+    (least, low), (high, most) = ends[:, :2].min(0), ends[:, 2:].max(0)
     margin = 0.1 * (high - low)
     return (max(least, low - margin), min(most, high + margin)) if margin else (low - 1, high + 1)
 
@@ -163,8 +163,8 @@ def plot_corner(
     handles = (Line2D([], [], color=colour) for colour in cycle(COLOURS))
     entries = list(zip(handles, map(short_title, fits), strict=False))
     legend(figure, entries, loc="upper right", fontsize=9 if width == PAGE else 7)
-    for text, fit in zip(figure.legends[0].get_texts(), fits, strict=True):
-        text.set_color(RED if fit.attrs.get("marks") else "black")
+    for entry, result in zip(figure.legends[0].get_texts(), fits, strict=True):
+        entry.set_color(RED if result.attrs.get("marks") else "black")
     return figure
 
 
