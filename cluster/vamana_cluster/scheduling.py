@@ -20,6 +20,10 @@ def settings(dashboard: int | None) -> dict[str, Any]:
         # By default a worker that is down 15 s after one of its deaths is never started again.
         "distributed.deploy.lost-worker-timeout": "1000h",
         "distributed.worker.profile.enabled": False,
+        # Watching itself 50 times a second costs each process, also an idle one, 1% of a core.
+        "distributed.admin.tick.interval": "500ms",
+        "distributed.admin.system-monitor.interval": "5s",
+        "distributed.scheduler.active-memory-manager.start": False,  # no result has copies to drop
         # Dask's eager trimming makes every large temporary array fault its pages in again.
         "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
     }

@@ -1,5 +1,6 @@
 """Running a study's campaign alone."""
 
+from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
@@ -40,21 +41,21 @@ def inject(
     """
     study = load_study(Path(study_path))
     if study.selection.campaign is None:
+        key = "semi_analytic" if study.selection.semi_analytic else "injections"
         raise InputError(
             f"{study.path}: has no campaign, so there are no injections to draw. "
-            "Replace selection.injections with a [selection.campaign] table."
+            f"Replace selection.{key} with a [selection.campaign] table."
         )
     events: tuple[Event, ...] = ()
-    if study.selection.campaign.target_variance:
-        inputs = read_inputs(study)
-        events, campaign, sources = inputs.events, inputs.selection, inputs.sources
-    else:
-        campaign, sources = read_selection(study)
-    with (
-        open_executor(**where) as executor,
-        open_for_writing(Path(output).expanduser()) as store,
-        open_progress(progress) as display,
-    ):
+    with open_progress(progress) as display, ExitStack() as stack:
+        if study.selection.campaign.target_variance:
+            inputs = read_inputs(study, display)
+            events, campaign, sources = inputs.events, inputs.selection, inputs.sources
+        else:
+            display.update("campaign", "reading the noise curves")
+            campaign, sources = read_selection(study)
+        executor = stack.enter_context(open_executor(**where))
+        store = stack.enter_context(open_for_writing(Path(output).expanduser()))
         with blaming(study.path):
             found = run_job(find_injections(study, campaign, events, store, display), executor)
         assert found is not None

@@ -1,7 +1,7 @@
 """Running a study."""
 
 import warnings
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
@@ -63,12 +63,10 @@ def run_study(
         If the cluster or the disk gave out. The same call resumes.
     """
     study = load_study(Path(study_path))
-    inputs = read_inputs(study)
-    with (
-        open_executor(**where) as executor,
-        open_for_writing(Path(output).expanduser()) as store,
-        open_progress(progress) as display,
-    ):
+    with open_progress(progress) as display, ExitStack() as stack:
+        inputs = read_inputs(study, display)
+        executor = stack.enter_context(open_executor(**where))
+        store = stack.enter_context(open_for_writing(Path(output).expanduser()))
         with blaming(study.path):
             plan = run_job(plan_study(study, inputs, store, display), executor)
             surveys = run_job(survey_fits(plan.fits, store, display), executor)

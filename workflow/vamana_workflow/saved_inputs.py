@@ -4,6 +4,7 @@ import xarray as xr
 
 from vamana_core.points import Points
 from vamana_workflow.configuration import Study
+from vamana_workflow.fits import dataset_hash
 from vamana_workflow.graph.planning import Plan
 from vamana_workflow.identity import content_hash
 from vamana_workflow.inputs import Inputs
@@ -39,4 +40,6 @@ def save_inputs(store: WritableStore, study: Study, inputs: Inputs, plan: Plan) 
     events["n_samples"] = "event", [len(event.samples) for event in dataset.events]
     for key in described[0]:
         events[key] = "event", [description[key] for description in described]
-    save_data(store, "events", events, content_hash(dataset.events, described))
+    identity = dataset_hash(dataset)
+    events = events.assign_attrs(dataset=identity)
+    save_data(store, "events", events, content_hash(identity, described))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from vamana_core.sampling.chains import advance_chain, retain
 from vamana_core.sampling.convergence import MAX_R_HAT, judge_chains
 from vamana_workflow.fits import Fit
-from vamana_workflow.graph.checkpoints import Workspace
+from vamana_workflow.graph.checkpoints import Workspace, chain_name
 from vamana_workflow.jobs import Job
 from vamana_workflow.stopping import chains_stop
 from vamana_workflow.store import Record
@@ -37,9 +37,6 @@ def run_chains(
         Each chain has its ``state``, its retained ``draws`` and the ``budgets`` of its segments.
     """
 
-    def name(index: int) -> str:
-        return f"chain-{index}"
-
     def advance(index: int, budgets: list[int]) -> Job[Record]:
         chain = chains[index]
         for done in range(len(chain["budgets"]), len(budgets)):
@@ -48,11 +45,12 @@ def run_chains(
             ((state, new),) = yield [task]
             draws = retain(chain["draws"], new, state)
             chain = {"state": state, "draws": draws, "budgets": budgets[: done + 1]}
-            workspace.save(name(index), chain)
+            workspace.save(chain_name(index), chain)
         return chain
 
     chains = [
-        workspace.load(name(index)) or (earlier[index] if index < len(earlier) else _UNSTARTED)
+        workspace.load(chain_name(index))
+        or (earlier[index] if index < len(earlier) else _UNSTARTED)
         for index in range(max(fit.settings.chains, len(earlier)))
     ]
     # A chain that is behind (interrupted, damaged or new) repeats the leader's segments under the

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from vamana_core.sampling.evidence import N_STREAMS, advance_stream, judge_evidence, plan_evidence
 from vamana_workflow.fits import Fit
-from vamana_workflow.graph.checkpoints import Workspace
+from vamana_workflow.graph.checkpoints import Workspace, stream_name
 from vamana_workflow.jobs import Job, Task
 from vamana_workflow.stopping import evidence_stops
 from vamana_workflow.store import Record
@@ -58,22 +58,21 @@ def _follow_plan(
     """Run rounds until the evidence stops, or until the judge asks for another plan."""
     stage = plan["stage"]
 
-    def name(index: int) -> str:
-        return f"stream-{stage}-{index}"
-
     def advance(index: int, rounds: int) -> Job[Record]:
         stream = streams[index]
         for done in range(stream["rounds"], rounds):
             seed = fit.seed("stream", stage, index)
             (state,) = yield [fit.task(advance_stream, plan, stream["state"], seed)]
             stream = {"state": state, "rounds": done + 1}
-            workspace.save(name(index), stream)
+            workspace.save(stream_name(stage, index), stream)
         return stream
 
     streams: list[Record] = [{"state": None, "rounds": 0}] * N_STREAMS
     if earlier and earlier["plan"]["stage"] == stage:
         streams = earlier["streams"]
-    streams = [workspace.load(name(index)) or stream for index, stream in enumerate(streams)]
+    streams = [
+        workspace.load(stream_name(stage, index)) or stream for index, stream in enumerate(streams)
+    ]
     rounds = max(1, *(stream["rounds"] for stream in streams))
     while True:
         streams = yield [advance(index, rounds) for index in range(N_STREAMS)]

@@ -41,9 +41,9 @@ def plan_study(
     """Run the campaign if there is one, fit the reference, and list the fits."""
     injections = yield from find_injections(study, inputs.selection, inputs.events, store, progress)
     dataset = make_dataset(inputs.events, injections)
-    if store:
-        dataset = as_stored(dataset, store)
     key = dataset_hash(dataset)
+    if store and (stored := as_stored(dataset, key, store)) is not dataset:
+        dataset, key = stored, dataset_hash(stored)
     record = yield from remembered(
         store,
         f"references/{content_hash(key, SAMPLER_VERSION)}",

@@ -11,6 +11,7 @@ from vamana_workflow.configuration import Study
 from vamana_workflow.inputs.choosing import Choice
 from vamana_workflow.inputs.events import Origin, read_events
 from vamana_workflow.inputs.selection import read_selection
+from vamana_workflow.progress import Progress
 
 __all__ = ["Inputs", "read_inputs", "read_selection"]
 
@@ -54,7 +55,7 @@ class Inputs:
         }
 
 
-def read_inputs(study: Study) -> Inputs:
+def read_inputs(study: Study, progress: Progress | None = None) -> Inputs:
     """Read and validate all of a study's data.
 
     Raises
@@ -62,8 +63,12 @@ def read_inputs(study: Study) -> Inputs:
     InputError
         Naming the file, the cause and the remedy.
     """
-    catalog = read_events(study)
+    progress = progress or Progress()
+    progress.update("inputs", "reading the events")
+    catalog = read_events(study, progress)
+    progress.update("inputs", "reading the selection")
     selection, selection_sources = read_selection(study)
+    progress.finish("inputs", f"{len(catalog.events):,} events read")
     cosmology = named_cosmology(study.cosmology)
     return Inputs(
         cosmology,

@@ -18,6 +18,7 @@ from vamana_workflow.configuration import Study
 from vamana_workflow.configuration.catalog import EventOverride
 from vamana_workflow.inputs.campaign import cut_at_max_redshift
 from vamana_workflow.inputs.choosing import Choice, choose_events, listed_keys
+from vamana_workflow.progress import Progress
 from vamana_workflow.readers.event_files import Fingerprint, find_event_files, refuse_repeats
 from vamana_workflow.readers.event_names import event_key, event_name
 from vamana_workflow.readers.files import file_hash, naming
@@ -158,7 +159,7 @@ def _warn_of_idle_settings(catalog: Catalog, study: Study) -> None:
         warnings.warn("catalog.prior has no effect: each file settles its own.", stacklevel=2)
 
 
-def _read_posteriors(study: Study) -> Catalog:
+def _read_posteriors(study: Study, progress: Progress) -> Catalog:
     cosmology = named_cosmology(study.cosmology)
     files, choice = _chosen_files(study)
     events, priors, origins, sources, fingerprints = [], {}, {}, {}, {}
@@ -186,6 +187,8 @@ def _read_posteriors(study: Study) -> Catalog:
             sources[study.source_name(path)] = _source_hash(path, samples)
         origins[name] = Origin(study.source_name(path), posterior.label or "", prior_origin)
         events.append(Event(name, points))
+        detail = f"{len(events):,} of {len(files):,} events read"
+        progress.update("inputs", detail, len(events) / len(files))
     refuse_repeats(fingerprints)
     _refuse_neutron_stars(events, study)
     catalog = Catalog(tuple(events), choice, sources, priors, origins)
@@ -203,10 +206,10 @@ def _read_exact(path: Path, study: Study) -> Catalog:
     return Catalog(events, choice, {study.source_name(path): file_hash(path)}, {}, {})
 
 
-def read_events(study: Study) -> Catalog:
+def read_events(study: Study, progress: Progress | None = None) -> Catalog:
     """The events that a study chooses, from files of posterior samples or a table of values."""
     path = study.catalog.observations
-    catalog = _read_exact(path, study) if path else _read_posteriors(study)
+    catalog = _read_exact(path, study) if path else _read_posteriors(study, progress or Progress())
     if table := study.catalog.far_table:
         catalog.sources[study.source_name(table)] = file_hash(table)
     return catalog._replace(events=cut_at_max_redshift(study, catalog.events))

@@ -1,6 +1,7 @@
 """Columns of numbers from HDF5 and Zarr, checked before anything is computed from them."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,7 @@ __all__ = [
     "REDSHIFT",
     "SPIN",
     "Quantity",
+    "count_rows",
     "read_columns",
     "read_fields",
 ]
@@ -69,7 +71,44 @@ def _array(column: Any) -> Any:
     try:
         return np.array(column, np.float64) if isinstance(column, list | tuple) else column
     except (TypeError, ValueError, OverflowError):
-        return None
+        return np.array(None)  # which is no column
+
+
+def count_rows(
+    table: Any, names: Collection[str], *, max_rows: int, text: Collection[str] = ()
+) -> int:
+    """The one length of these columns, of a group or a dataset of records. No value is read.
+
+    Each holds numbers, but for those named in ``text``.
+    """
+    records = getattr(getattr(table, "dtype", None), "fields", None)
+    if records is None and hasattr(table, "dtype"):
+        table = {}  # a plain array has no columns
+    if missing := [name for name in names if (records or table).get(name) is None]:
+        raise InputError(
+            f"has no column {' or '.join(missing)}. Give a file with {', '.join(names)}."
+        )
+    lengths = {}
+    for name in names:
+        column = table if records else table[name]
+        shape = getattr(column, "shape", None)
+        if not shape or math.prod(shape) != max(shape):
+            raise InputError(f"{name} is not a column of numbers. Store it as a 1-D float array.")
+        dtype = records[name][0] if records else column.dtype
+        if dtype.kind not in ("SO" if name in text else "fiu"):
+            wanted = "text" if name in text else "numbers"
+            raise InputError(
+                f"{name} is not a column of {wanted}: it has the wrong type ({dtype}). "
+                "Correct the file."
+            )
+        lengths[name] = max(shape)
+    rows = max(lengths.values())
+    if min(lengths.values()) < rows:
+        listed = ", ".join(f"{name} {length}" for name, length in lengths.items())
+        raise InputError(f"its columns differ in length ({listed}). Write the file again.")
+    if not 0 < rows <= max_rows:
+        raise InputError(f"has {rows:,} rows. Give a file of 1 to {max_rows:,}.")
+    return rows
 
 
 def read_columns(
@@ -79,23 +118,8 @@ def read_columns(
 
     Shapes and types are checked first, so an oversized file is refused without being read.
     """
-    if missing := [name for name in quantities if group.get(name) is None]:
-        raise InputError(
-            f"has no {' or '.join(missing)}. Write it with the columns {', '.join(quantities)}."
-        )
-    group = {name: _array(group[name]) for name in quantities}
-    lengths = {}
-    for name in quantities:
-        shape = getattr(group[name], "shape", None)
-        if not shape or np.prod(shape) != max(shape) or group[name].dtype.kind not in "fiu":
-            raise InputError(f"{name} is not a column of numbers. Store it as a 1-D float array.")
-        lengths[name] = max(shape)
-    rows = max(lengths.values())
-    if min(lengths.values()) < rows:
-        listed = ", ".join(f"{name} {length}" for name, length in lengths.items())
-        raise InputError(f"its columns differ in length ({listed}). Write the file again.")
-    if not 0 < rows <= max_rows:
-        raise InputError(f"has {rows:,} rows. Give a file of 1 to {max_rows:,}.")
+    group = {name: _array(group.get(name)) for name in quantities}
+    count_rows(group, quantities, max_rows=max_rows)
     columns = {name: np.asarray(group[name][...], np.float64).ravel() for name in quantities}
     for name, quantity in quantities.items():
         quantity.check(name, columns[name])

@@ -41,11 +41,14 @@ def load_dataset(store: Store) -> Dataset | None:
     return Dataset(events, injections, Coverage.spanned_by(injections))
 
 
-def as_stored(dataset: Dataset, store: Store) -> Dataset:
+def as_stored(dataset: Dataset, key: str, store: Store) -> Dataset:
     """The store's dataset if it is this one but for rounding, and otherwise this one.
 
     Another CPU type prepares the same files with other last bits, which would make every fit new.
+    ``key`` is the dataset's hash. If that is the store's, no array is read.
     """
+    if (store.attributes("events") or {}).get("dataset") == key:
+        return dataset
     stored = load_dataset(store)
     if stored is None:
         return dataset

@@ -9,7 +9,7 @@ import numpy as np
 
 from vamana_core.errors import InputError
 from vamana_core.points import Array
-from vamana_workflow.readers.columns import MAX_INJECTIONS, Quantity
+from vamana_workflow.readers.columns import MAX_INJECTIONS, Quantity, count_rows
 from vamana_workflow.readers.injections.found import LVK_FAR, LVK_SNR, Thresholds
 
 __all__ = ["Rows", "Significance", "found_rows", "smallest"]
@@ -46,33 +46,12 @@ def smallest(rates: Iterable[Array]) -> Array:
     return np.fmin.reduce(list(rates))
 
 
-def _length(table: h5py.Group | h5py.Dataset, names: Sequence[str]) -> int:
-    compound = isinstance(table, h5py.Dataset)
-    present = (table.dtype.names or ()) if compound else table
-    if missing := [name for name in names if name not in present]:
-        raise InputError(
-            f"has no column {' or '.join(missing)}. Give the file as it was released or written."
-        )
-    shapes = {}
-    for name in names:
-        shape = getattr(table if compound else table[name], "shape", None)
-        if not shape or len(shape) != 1:
-            raise InputError(f"{name} is not a column. Store it as a 1-D array.")
-        dtype = table.dtype[name] if compound else table[name].dtype
-        # `name` is the one column of text: the observing run, in the O1+O2+O3 sets.
-        if dtype.kind not in ("SO" if name == "name" else "fiu"):
-            raise InputError(f"{name} is a column of the wrong type ({dtype}). Correct the file.")
-        shapes[shape[0]] = name
-    if len(shapes) > 1:
-        listed = ", ".join(f"{name} {length}" for length, name in shapes.items())
-        raise InputError(f"its columns differ in length ({listed}). Write the file again.")
-    if not 0 < (length := next(iter(shapes))) <= MAX_INJECTIONS:
-        raise InputError(f"has {length:,} rows. Give a file of 1 to {MAX_INJECTIONS:,}.")
-    return length
-
-
 def _slabs(table: h5py.Group | h5py.Dataset, names: list[str]) -> Iterator[Rows]:
-    for start in range(0, _length(table, names), _SLAB):
+    # `name` is the one column of text: the observing run, in the O1+O2+O3 sets.
+    length = count_rows(table, names, max_rows=MAX_INJECTIONS, text=["name"])
+    if any((table if isinstance(table, h5py.Dataset) else table[name]).ndim > 1 for name in names):
+        raise InputError("has columns of more than one dimension. Store each as a 1-D array.")
+    for start in range(0, length, _SLAB):
         if isinstance(table, h5py.Dataset):
             records = table.fields(names)[start : start + _SLAB]
             yield {name: records[name] for name in names}
