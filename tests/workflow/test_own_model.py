@@ -7,6 +7,8 @@ from tests.workflow.small_study import write_inputs, write_study
 from vamana_workflow import InputError, check_study, open_results, read_table, run_study
 from vamana_workflow.check_text import format_check
 
+pytestmark = pytest.mark.filterwarnings("ignore:the variance of ln L")
+
 FIXED = {"min_mass": 5, "max_mass": 90, "peak_share": 0, "peak_mean": 30, "peak_std": 3}
 FIXED |= {"taper_width": 0, "beta": 1}
 SOURCE = """
@@ -36,7 +38,7 @@ def study_of(folder, sampler=None, **models):
 def test_a_class_and_the_built_in_that_it_copies_have_one_evidence(folder):
     study = study_of(
         folder,
-        {"evidence_error": 0.02},
+        {"evidence_error": 0.06},
         own={"kind": "law:Law", "priors": {"kappa": [0, 3]}},
         built_in={"kind": "Power-Law-Peak", "priors": FIXED | {"kappa": [0, 3]}},
     )

@@ -77,7 +77,7 @@ class Component(NamedTuple):
     kappa: np.float32
     offset: np.float32
 
-    def log2_shape(self, columns: Array, i: int) -> np.float32:
+    def log2_shape(self, columns: Array, i: int | np.uint64) -> np.float32:
         mass, spin = columns[0, i] - self.mean, columns[1, i] - self.spin_mean
         shape = (
             self.offset

@@ -55,7 +55,7 @@ class Component(NamedTuple):
     kappa: np.float32
     offset: np.float32
 
-    def log2_shape(self, columns: Array, i: int) -> np.float32:
+    def log2_shape(self, columns: Array, i: int | np.uint64) -> np.float32:
         first, spin = columns[0, i] - self.mean_1, columns[2, i] - self.spin_mean
         second = columns[1, i] - self.mean_2 - self.regression * first
         return (

@@ -105,7 +105,9 @@ class Parametric:
         if tables is not None:
             if tables not in _PREPARED:
                 _PREPARED[tables] = [
-                    self.prepare(Points(*table.columns.astype(float), weight=table.log2_weight))
+                    self.prepare(
+                        Points(*np.vstack([table.columns, table.log2_weight], dtype=float))
+                    )
                     for table in (tables.full, tables.thinned)
                 ]
             evaluators = _PREPARED[tables]

@@ -23,8 +23,9 @@ __all__ = ["Density", "ParametricKernel", "parametric_kernel"]
 Density = Callable[[Array, bool, Array], None]
 """Given latent numbers, sets log2 p(θ) at the points of the thinned table or of the full one."""
 
-_FREEDOM = 6.0  # of the guide, whose tails must reach wherever the posterior does
+_FREEDOM = 3.0  # of the guide, whose tails must reach wherever the posterior does
 _LOCAL_SHARE = 0.25  # of the proposals, which move a few parameters whatever the guide's shape
+_REDRAW_SHARE = 0.3  # of those, which draw them anew and so can reach another mode
 _EVERYWHERE = 1e9  # solar masses
 _CALLS: dict[int, Callable[[bool], float]] = {}
 
@@ -50,7 +51,7 @@ class Evaluated(NamedTuple):
     log2_density: Array
     top: np.float32
 
-    def log2_shape(self, columns: Array, i: int) -> np.float32:
+    def log2_shape(self, columns: Array, i: int | np.uint64) -> np.float32:
         return self.log2_density[i] - self.top
 
 
@@ -150,7 +151,7 @@ class ParametricKernel(NamedTuple):
             return beta * (new_prior - new_guide - prior + guide)
         # The same step under the prior, for a random few.
         surely, share = 1 + int(len(self.white) * rng.random()), rng.random() ** 2
-        step = min(1.0, 2 * step)
+        step = 1.0 if rng.random() < _REDRAW_SHARE else min(1.0, 2 * step)
         for i in range(1, len(row)):
             if i == surely or rng.random() < share:
                 row[i] = math.sqrt(1 - step**2) * row[i] + step * rng.standard_normal()

@@ -40,7 +40,7 @@ class Term(Protocol):
     @property
     def reach_above(self) -> float: ...
 
-    def log2_shape(self, columns: Array, i: int) -> np.float32:
+    def log2_shape(self, columns: Array, i: int | np.uint64) -> np.float32:
         """log2(density/peak) at point i; finite, and below −1e4 outside the support."""
 
 

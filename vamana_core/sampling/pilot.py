@@ -10,14 +10,15 @@ from vamana_core.sampling.target import Target, Walker
 __all__ = ["run_pilot"]
 
 _ANNEALING = 12  # updates of each walker, for each parameter
-_ROUNDS = (12, 12, 16, 30)  # updates of all walkers together, for each parameter
+_ROUNDS = (12, 16, 24, 50)  # updates of all walkers together, for each parameter
+_LEAST_SIZE = 8  # parameters: tails take as long to find however few there are
 _LAGGING = 3.0  # how far a walker's ln L may lie below the best one's, per √parameter
 
 
 def run_pilot(target: Target, starts: Sequence[Array], rng: np.random.Generator) -> Array:
     """Positions near the posterior, from prior draws. They affect speed and never the result."""
     walker = Walker(target)
-    size = walker.kernel.shape[1]
+    size = max(walker.kernel.shape[1], _LEAST_SIZE)
     betas = np.linspace(0, 1, _ANNEALING * size) ** 3
     positions = [walker.walk(start, betas, rng).position for start in starts]
     for updates in _ROUNDS:

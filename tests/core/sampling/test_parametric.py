@@ -151,8 +151,8 @@ def test_a_poor_guide_leaves_the_target_as_it_is(beta):
     walker = Walker(Target(Dataset(()), model(spin_mean=(0, 0))), pilot)
     recorded = 30 * np.arange(1, 2001)
     walk = walker.walk(pilot[0], np.full(recorded[-1], beta), rng, recorded=recorded)
-    x = np.linspace(-8, 8, 4001)
-    guide = stats.t(6, walker.kernel.centre[0], walker.kernel.root[0, 0])
+    x = np.linspace(-12, 12, 6001)
+    guide = stats.t(3, walker.kernel.centre[0], walker.kernel.root[0, 0])
     below = np.cumsum(guide.pdf(x) ** (1 - beta) * stats.norm.pdf(x) ** beta)
     latent = walk.draws["position"][:, 0, 1]
     assert stats.kstest(latent, lambda at: np.interp(at, x, below / below[-1])).pvalue > 1e-5
