@@ -3,7 +3,7 @@
 It is trained first, unless the folder has it. Then come its KL divergence, its rate's error,
 and the shift of the posterior medians on the 42 events of workflow/examples/pbh.toml.
 
-    python benchmarks/emulator.py --output emulator-checks [--fit]
+    python benchmarks/emulator.py --output emulator-checks [--fit without_spins]
 """
 
 import argparse
@@ -87,11 +87,11 @@ def rate_errors(emulator: Emulator, parameters: Array) -> Array:
     return errors
 
 
-def fit(folder: Path, name: str, model: dict[str, str], target_ess: int) -> Results:
+def fit(folder: Path, name: str, model: dict[str, str], labels: list[str], ess: int) -> Results:
     study = tomllib.loads(EXAMPLE.read_text())
     study["catalog"]["events"] = [str(EXAMPLE.parent / each) for each in study["catalog"]["events"]]
-    study["models"] = {label: model | {"chi_eff": spins} for label, spins in VARIANTS.items()}
-    study["sampler"] = {"evidence": False, "target_ess": target_ess}
+    study["models"] = {label: model | {"chi_eff": VARIANTS[label]} for label in labels}
+    study["sampler"] = {"evidence": False, "target_ess": ess}
     (folder / f"{name}.toml").write_text(tomli_w.dumps(study))
     start = time.process_time()
     table = run_study(folder / f"{name}.toml", folder / f"{name}.zarr", serial=True, progress=True)
@@ -149,7 +149,7 @@ def reweight(
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--output", type=Path, required=True, help="a folder; reruns resume")
-    parser.add_argument("--fit", action="store_true", help="also sample with the emulator itself")
+    parser.add_argument("--fit", nargs="+", choices=VARIANTS, help="also sample with the emulator")
     options, rng = parser.parse_args(), np.random.default_rng(0)
     folder = options.output.resolve()
     print(emulate(folder / "emulator", serial=True, progress=True))
@@ -160,7 +160,7 @@ def main() -> int:
     print("\nOver the prior")
     divergences(emulator, rng.uniform(LOW, HIGH, (200, 4)), rng)
     passed = [np.median(rate_errors(emulator, rng.uniform(LOW, HIGH, (10_000, 4)))) < RATE_TARGET]
-    exact = fit(folder, "exact", {"kind": "pbh"}, 1000)
+    exact = fit(folder, "exact", {"kind": "pbh"}, list(VARIANTS), 1000)
     for label in VARIANTS:
         print(f"\nOver the posterior {label.replace('_', ' ')}")
         draws = draws_of(exact, label)
@@ -169,8 +169,10 @@ def main() -> int:
         passed.append(np.median(rate_errors(emulator, draws)) < RATE_TARGET)
         passed.append(reweight(emulator, exact, label, draws, rng))
     if options.fit:
-        emulated = fit(folder, "emulated", {"kind": "emulator", "emulator": "emulator"}, 200)
-        for label in VARIANTS:
+        emulated = fit(
+            folder, "emulated", {"kind": "emulator", "emulator": "emulator"}, options.fit, 200
+        )
+        for label in options.fit:
             true, learnt = draws_of(exact, label), draws_of(emulated, label)
             shift = (np.median(learnt, 0) - np.median(true, 0)) / true.std(0)
             error = 1.25 * np.sqrt(sum(1 / each.row(label)["ess"] for each in (exact, emulated)))

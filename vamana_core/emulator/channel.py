@@ -49,7 +49,7 @@ class EmulatedChannel(Channel):
 
     @property
     def cost(self) -> tuple[float, float]:
-        return 500_000, 100.0 + 50.0 * self.uses_chi_eff
+        return 500_000, 110.0 + 60.0 * self.uses_chi_eff
 
     def _parameters(self, values: Values) -> Array:
         return np.array([values[name] for name in self.emulator.space.ranges])

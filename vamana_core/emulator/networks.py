@@ -148,10 +148,10 @@ def initial_flow(
         widths = (len(space.ranges), *block.parameter_layers)
         free |= _initial_layers(f"{name}_parameters", widths, 1.5, rng)
         offset = np.zeros((block.outputs, 1 + sum(block.feature_layers[-1:])))
-        if place:
-            layers = (place, *block.feature_layers)
+        if seen := axes[: place if space.spin_evolves else min(place, 2)]:
+            layers = (len(seen), *block.feature_layers)
             free |= _initial_layers(f"{name}_features", layers, block.sharpness, rng)
-            fixed[f"{name}_inputs"] = np.array([moments(axis.unit) for axis in axes[:place]]).T
+            fixed[f"{name}_inputs"] = np.array([moments(axis.unit) for axis in seen]).T
         if name != "redshift":
             _, means, log_precisions = offset[:, -1].reshape(3, -1)
             means[:], log_precisions[:] = np.linspace(-1.2, 1.2, len(means)), 0.5

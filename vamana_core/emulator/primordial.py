@@ -20,7 +20,8 @@ def primordial_space(chi_eff_width: float) -> Space:
     """The default priors. The measure is even in ln(1 + z), as `simulate_block` draws."""
     redshift, weights = redshift_nodes(MAX_REDSHIFT)
     measure = weights / (1 + redshift) / np.log1p(MAX_REDSHIFT)
-    return Space(PRIORS, MASS_RANGE, MIN_MASS_RATIO, MAX_REDSHIFT, measure, chi_eff_width)
+    limits = MASS_RANGE, MIN_MASS_RATIO, MAX_REDSHIFT
+    return Space(PRIORS, *limits, measure, chi_eff_width, spin_evolves=False)
 
 
 def design(space: Space, count: int, crowding: float, rng: np.random.Generator) -> Array:

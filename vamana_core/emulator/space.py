@@ -87,6 +87,8 @@ class Space:
         change with redshift.
     chi_eff_width
         The standard deviation h of the noise that smooths χ_eff. None without χ_eff.
+    spin_evolves
+        Whether χ_eff may depend on redshift. If not, the flow's mask hides z from it.
     """
 
     ranges: Mapping[str, Range]
@@ -95,6 +97,7 @@ class Space:
     max_redshift: float
     redshift_measure: Array
     chi_eff_width: float | None
+    spin_evolves: bool = True
 
     @property
     def coordinates(self) -> tuple[str, ...]:

@@ -1,5 +1,7 @@
 """Simulations of a population whose density is known, and emulators with random weights."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -48,7 +50,10 @@ def simulations(count, size, seed=0):
 
 def random_emulator(seed=0, space=None, *, has_rate=True):
     """Every coordinate depends on all that it may."""
-    rng, space = np.random.default_rng(seed), space or primordial_space(0.05)
+    rng, space = (
+        np.random.default_rng(seed),
+        space or replace(primordial_space(0.05), spin_evolves=True),
+    )
     mergers = np.array(
         [
             np.exp(rng.normal(3, 0.6, 1000)),

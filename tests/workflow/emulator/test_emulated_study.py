@@ -98,7 +98,7 @@ def test_bad_options_are_refused_before_anything_is_written(tmp_path, monkeypatc
 
 @pytest.mark.slow
 def test_a_fit_runs_without_jax(tmp_path):
-    emulator = random_emulator()
+    emulator = random_emulator(0, primordial_space(0.05))
     stored(write_inputs(tmp_path), emulator)
     fixed = {"mass_width": 0.5, "log10_fraction": -3, "cutoff_redshift": 20}
     model = {"kind": "emulator", "emulator": "trained", "priors": fixed}

@@ -39,7 +39,7 @@ def simulate_training_set(
         remembered(store, name, Task(exact_rates, (rate_parameters,))),
         *map(block, range(0, count, _BLOCK)),
     ]
-    progress.finish("simulations", f"{count:,} of {size:,} mergers each")
+    progress.finish("simulations", f"{count:,} done, with {size:,} mergers each")
     return Simulations(
         space,
         parameters,
