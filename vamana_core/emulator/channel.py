@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vamana_core.emulator import networks
-from vamana_core.emulator.space import Axis, growth_basis
+from vamana_core.emulator.space import Axis
 from vamana_core.emulator.trained import Emulator
 from vamana_core.fast_math import LOG2_E, LOG2_ZERO
 from vamana_core.isotropic_spins import chi_eff_density
@@ -113,7 +113,7 @@ class EmulatedChannel(Channel):
             (
                 rows,
                 self.emulator.features("redshift", mass.unit, ratio.unit),
-                growth_basis(redshift.unit),
+                self.emulator.space.growth_basis(redshift.unit),
                 _single(np.where(np.isfinite(redshift.log_slope), 0, -np.inf)),
             )
             for rows, (mass, ratio, redshift, *_) in self._blocks(binaries)

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vamana_core.emulator.space import GROWTH_DEGREE, Space
+from vamana_core.emulator.space import Space
 from vamana_core.points import Array
 
 __all__ = [
@@ -39,17 +39,17 @@ Weights = Mapping[str, Any]
 class _Block(NamedTuple):
     """The sizes of one coordinate's share of the flow."""
 
-    outputs: int  # three for each normal of a mixture
+    normals: int
     feature_layers: tuple[int, ...]
     sharpness: float  # the first features' slope, for each standard deviation of a coordinate
     parameter_layers: tuple[int, ...]
 
 
 _BLOCKS = {
-    "mass_1_source": _Block(3 * 12, (), 0.0, (64, 64, 64)),
-    "mass_ratio": _Block(3 * 6, (32, 16), 3.0, (64, 64, 32)),
-    "redshift": _Block(GROWTH_DEGREE, (16, 8), 0.7, (16, 8)),
-    "chi_eff": _Block(3 * 6, (48, 32), 3.0, (48, 24)),
+    "mass_1_source": _Block(12, (), 0.0, (64, 64, 64)),
+    "mass_ratio": _Block(6, (32, 16), 3.0, (64, 64, 32)),
+    "redshift": _Block(0, (16, 8), 0.7, (16, 8)),
+    "chi_eff": _Block(6, (48, 32), 3.0, (48, 24)),
 }
 _RATE_LAYERS = (20, 20, 20)
 _MAX_LOG_PRECISION = 7.0  # which keeps a coordinate that never varies finite
@@ -147,7 +147,8 @@ def initial_flow(
         block = _BLOCKS[name]
         widths = (len(space.ranges), *block.parameter_layers)
         free |= _initial_layers(f"{name}_parameters", widths, 1.5, rng)
-        offset = np.zeros((block.outputs, 1 + sum(block.feature_layers[-1:])))
+        outputs = space.growth_degree if name == "redshift" else 3 * block.normals
+        offset = np.zeros((outputs, 1 + sum(block.feature_layers[-1:])))
         if seen := axes[: place if space.spin_evolves else min(place, 2)]:
             layers = (len(seen), *block.feature_layers)
             free |= _initial_layers(f"{name}_features", layers, block.sharpness, rng)

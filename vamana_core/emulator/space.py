@@ -13,9 +13,10 @@ from vamana_core.distributions import MAX_SPIN
 from vamana_core.models.ranges import Range
 from vamana_core.points import Array
 
-__all__ = ["GROWTH_DEGREE", "Axis", "Space", "growth_basis", "redshift_cdf", "redshift_nodes"]
+__all__ = ["Axis", "Space", "redshift_cdf", "redshift_nodes", "supported_degree"]
 
-GROWTH_DEGREE = 4
+_MAX_DEGREE = 4
+_LEVEL_ERROR = 0.05  # the most that chance may move ln R(0) against the rate where mergers are
 _NODES, _WEIGHTS = legendre.leggauss(16)
 _EDGE = 1e-6  # of a range, within which a value counts as on its end
 _WIDE = 4.0  # a positive parameter that spans more than this factor enters by its logarithm
@@ -28,10 +29,27 @@ def redshift_nodes(max_redshift: float) -> tuple[Array, Array]:
     return redshift, _WEIGHTS * half * (1 + redshift)
 
 
-def growth_basis(unit: Array) -> Array:
-    """Legendre polynomials over (degree, ...), less their values at z = 0."""
-    values = legendre.legvander(2 * unit - 1, GROWTH_DEGREE) - legendre.legvander(-1, GROWTH_DEGREE)
-    return np.moveaxis(values, -1, 0)[1:].astype(np.float32)
+def _basis(unit: Array, degree: int) -> Array:
+    values = legendre.legvander(2 * unit - 1, degree) - legendre.legvander(-1, degree)
+    return np.moveaxis(values, -1, 0)[1:]
+
+
+def supported_degree(redshift: Array, weight: Array) -> int:
+    """The highest degree of ln R(z) in ln(1 + z) that these mergers can carry to z = 0.
+
+    Few mergers are near, and each further degree makes the way there two or three times noisier.
+    The error is the sandwich estimate for a weighted maximum-likelihood fit.
+    """
+    basis = _basis(np.log1p(redshift, dtype=float) / np.log1p(redshift.max()), _MAX_DEGREE)
+    weight = weight / weight.sum()
+    mean = basis @ weight
+    basis -= mean[:, None]
+    information, scatter = (basis * weight) @ basis.T, (basis * weight**2) @ basis.T
+    for degree in range(_MAX_DEGREE, 1, -1):
+        lever = np.linalg.lstsq(information[:degree, :degree], mean[:degree])[0]
+        if lever @ scatter[:degree, :degree] @ lever < _LEVEL_ERROR**2:
+            return degree
+    return 1
 
 
 def redshift_cdf(shares: Array, unit: Array) -> Array:
@@ -89,6 +107,8 @@ class Space:
         The standard deviation h of the noise that smooths χ_eff. None without χ_eff.
     spin_evolves
         Whether χ_eff may depend on redshift. If not, the flow's mask hides z from it.
+    growth_degree
+        That of ln R(z)/R(0) in ln(1 + z).
     """
 
     ranges: Mapping[str, Range]
@@ -98,6 +118,7 @@ class Space:
     redshift_measure: Array
     chi_eff_width: float | None
     spin_evolves: bool = True
+    growth_degree: int = _MAX_DEGREE
 
     @property
     def coordinates(self) -> tuple[str, ...]:
@@ -115,10 +136,14 @@ class Space:
             *(Axis.of(spin, -MAX_SPIN, MAX_SPIN) for spin in mergers[3:]),
         ]
 
+    def growth_basis(self, unit: Array) -> Array:
+        """Legendre polynomials over (degree, ...), less their values at z = 0."""
+        return _basis(unit, self.growth_degree).astype(np.float32)
+
     @cached_property
     def node_basis(self) -> Array:
         """`growth_basis` at the `redshift_nodes`, over (node, degree)."""
-        return growth_basis((1 + _NODES) / 2).T.copy()
+        return self.growth_basis((1 + _NODES) / 2).T.copy()
 
     @cached_property
     def _scales(self) -> tuple[Array, Array, Array]:

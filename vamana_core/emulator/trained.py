@@ -11,7 +11,7 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import ndtr, softmax
 
 from vamana_core.emulator import networks
-from vamana_core.emulator.space import Axis, Space, growth_basis, redshift_cdf
+from vamana_core.emulator.space import Axis, Space, redshift_cdf
 from vamana_core.points import Array
 
 __all__ = ["Emulator", "Mixings", "log_terms"]
@@ -69,7 +69,7 @@ class Emulator:
         """What the flow needs of mergers over (coordinate, ..., merger), in float32."""
         axes = space.axes(mergers)
         inputs = {
-            name: growth_basis(axis.unit) if name == "redshift" else axis.probit
+            name: space.growth_basis(axis.unit) if name == "redshift" else axis.probit
             for name, axis in zip(space.coordinates, axes, strict=True)
         } | {"units": np.array([axis.unit for axis in axes[:3]])}
         return {name: array.astype(np.float32) for name, array in inputs.items()}

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from tests.workflow.emulator.tables import random_emulator
 from vamana_core.emulator.channel import EmulatedChannel
 from vamana_core.emulator.simulations import Simulations, Split
-from vamana_core.emulator.space import redshift_nodes
+from vamana_core.emulator.space import redshift_nodes, supported_degree
 from vamana_core.models.channel import Binaries, evaluate
 from vamana_core.pbh.mergers import PRIORS
 
@@ -93,6 +93,13 @@ def test_the_repr_tells_weights_apart():
     changed = channel_of(0)
     changed.emulator.weights["chi_eff_output"][10, 10, 10] += 1e-6
     assert repr(channel_of(0)) == repr(channel_of(0)) != repr(changed)
+
+
+@pytest.mark.parametrize(("size", "degree"), [(10_000, 1), (100_000, 2), (250_000, 3)])
+def test_more_mergers_support_a_higher_degree(size, degree):
+    # Under p ∝ ln²(1 + z), Jacobi polynomials give the variance at 0: 15, 99, 399 and 1224 over N.
+    redshift = np.expm1(((np.arange(size) + 0.5) / size) ** (1 / 3))
+    assert supported_degree(redshift, np.ones(size)) == degree
 
 
 def test_redshift_nodes_integrate():

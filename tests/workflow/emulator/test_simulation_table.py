@@ -69,6 +69,7 @@ def test_masses_may_come_in_either_order_and_the_rest_is_optional(tmp_path):
         (TABLE.assign(z=0.2), "grows from z = 0 with the volume"),
         (TABLE.assign(weight=0), "no merger with a weight"),
         (TABLE.rename(columns={"peak": "draw"}), "'draw' cannot be a parameter's name"),
+        (TABLE.assign(origin="field"), "'field' for origin.*--parameter"),
         (TABLE[:900], "has 9 simulations"),
     ],
 )

@@ -9,7 +9,7 @@ import pandas as pd
 
 from vamana_core.cosmology import Cosmology
 from vamana_core.emulator.simulations import MIN_SIMULATIONS, Rates, Simulations
-from vamana_core.emulator.space import Space, redshift_nodes
+from vamana_core.emulator.space import Space, redshift_nodes, supported_degree
 from vamana_core.errors import InputError, suggestion
 from vamana_core.points import Array
 from vamana_workflow.readers import columns
@@ -127,7 +127,11 @@ def _read_columns(
             f"{_MAX_PARAMETERS} parameters, and name them with --parameter if there are others."
         )
     known = {meaning: read(name, _KNOWN[meaning][0]) for meaning, name in meanings.items()}
-    own = {name: read(name, columns.FINITE) for name in chosen}
+    try:
+        own = {name: read(name, columns.FINITE) for name in chosen}
+    except InputError as error:
+        remedy = "If that column is no parameter, name those that are with --parameter."
+        raise InputError(f"{error} {remedy}") from None
     if len({len(column) for column in (known | own).values()}) > 1:
         listed = ", ".join(f"{name} {len(column)}" for name, column in (known | own).items())
         raise InputError(f"its columns differ in length ({listed}). Give each a value in each row.")
@@ -217,6 +221,7 @@ def _gather(
         farthest,
         measure / measure.sum(),
         chi_eff_width if "chi_eff" in known else None,
+        growth_degree=supported_degree(mergers[2], weight),
     )
     parameters = np.column_stack([column[firsts] for column in own.values()])
     rates = None if rate is None else Rates(parameters, rate)

@@ -66,6 +66,7 @@ class Settings(ChannelSettings):
             "χ_eff not used" if width is None else f"χ_eff smoothed by {width:g}",
             f"rate {'predicted' if model.predicts_rate else 'marginalised'}",
             f"m1 from {low:.3g} to {high:.4g} and z up to {emulator.space.max_redshift:.3g}",
+            f"ln R of degree {emulator.space.growth_degree} in ln(1 + z)",
             f"held-out KS distance {max(scores.distances.values()):.3f}, "
             f"where chance gives {scores.noise_distance:.3f}",
         ]
