@@ -138,7 +138,8 @@ def initial_flow(
     space: Space, mergers: Array, rng: np.random.Generator
 ) -> tuple[dict[str, Array], dict[str, Array]]:
     """The weights to train, and the fixed ones that standardise mergers like these."""
-    axes, free, fixed = space.axes(mergers), {}, {}
+    free: dict[str, Array] = {}
+    axes, fixed = space.axes(mergers), {}
 
     def moments(values: Array) -> tuple[float, float]:
         return values.mean(), max(values.std(), 1e-3)

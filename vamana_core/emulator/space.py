@@ -129,8 +129,9 @@ class Space:
     def axes(self, mergers: Array) -> list[Axis]:
         """Of m1, q, z and any χ_eff, which lie along the first axis of ``mergers``."""
         log_mass, log_scale = np.log(mergers[0]), np.log1p(mergers[2])
+        lightest, heaviest = np.log(self.mass_range).tolist()
         return [
-            Axis.of(log_mass, *np.log(self.mass_range).tolist(), log_slope=-log_mass),
+            Axis.of(log_mass, lightest, heaviest, -log_mass),
             Axis.of(mergers[1], self.min_mass_ratio, 1.0),
             Axis.of(log_scale, 0.0, float(np.log1p(self.max_redshift)), -log_scale),
             *(Axis.of(spin, -MAX_SPIN, MAX_SPIN) for spin in mergers[3:]),

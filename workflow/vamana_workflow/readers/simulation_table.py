@@ -24,16 +24,16 @@ _MAX_SIMULATIONS, _MAX_PARAMETERS = 50_000, 12
 _LEAST_MERGERS = 10  # in the median simulation
 _MASS_MARGIN = 1.25  # beyond the table's lightest and heaviest, where a density may still reach
 
-_KNOWN = {
-    "mass_1_source": (columns.MASS, "m1", "m_1", "mass1", "mass_1", "m1_source"),
-    "mass_2_source": (columns.MASS, "m2", "m_2", "mass2", "mass_2", "m2_source"),
-    "mass_ratio": (columns.MASS_RATIO, "q"),
-    "redshift": (columns.REDSHIFT, "z"),
-    "chi_eff": (columns.SPIN, "chieff", "χ_eff"),
-    "weight": (columns.NON_NEGATIVE, "weights"),
-    "rate": (columns.POSITIVE,),
+_KNOWN: dict[str, tuple[columns.Quantity, list[str]]] = {
+    "mass_1_source": (columns.MASS, ["m1", "m_1", "mass1", "mass_1", "m1_source"]),
+    "mass_2_source": (columns.MASS, ["m2", "m_2", "mass2", "mass_2", "m2_source"]),
+    "mass_ratio": (columns.MASS_RATIO, ["q"]),
+    "redshift": (columns.REDSHIFT, ["z"]),
+    "chi_eff": (columns.SPIN, ["chieff", "χ_eff"]),
+    "weight": (columns.NON_NEGATIVE, ["weights"]),
+    "rate": (columns.POSITIVE, []),
 }
-_MEANINGS = {alias: name for name, (_, *aliases) in _KNOWN.items() for alias in (name, *aliases)}
+_MEANINGS = {alias: name for name, (_, aliases) in _KNOWN.items() for alias in (name, *aliases)}
 _LABELS = ("simulation", "index", "id")  # which number rows or simulations, and are not read
 _RESERVED = {*_MEANINGS, "chain", "draw", "component", "chirp_mass_source", "aligned_spin"}
 
