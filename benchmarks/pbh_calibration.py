@@ -21,6 +21,7 @@ from vamana_core.models.parametric import Parametric
 from vamana_core.pbh.channel import Primordial
 from vamana_core.points import Points
 from vamana_core.populations import FixedModel
+from vamana_core.reference import fit_reference
 from vamana_core.sampling.convergence import stack
 from vamana_core.sampling_prior import weigh_samples
 from vamana_workflow.configuration import SamplerSettings
@@ -76,7 +77,8 @@ def calibration(count: int, placement: dict) -> bool:
         for index in range(count):
             truth, events = observe(campaign, table, volumes, index)
             dataset = make_dataset(events, injections)
-            fit = Fit("pbh", dataset, dataset_hash(dataset), MODEL, SAMPLER, 1)
+            model = replace(MODEL, reference=fit_reference(dataset))  # which guides the sampler
+            fit = Fit("pbh", dataset, dataset_hash(dataset), model, SAMPLER, 1)
             survey = run_job(survey_fits([fit], None, Progress()), executor)[fit]
             # The chains alone, since tabulating the population would cost as much again.
             job = run_chains(fit, survey, [], Workspace(None, fit.workspace), lambda row: None)
@@ -89,7 +91,8 @@ def calibration(count: int, placement: dict) -> bool:
             shown = (
                 f"{truth[n]:.3g} at {r:.3f}" for n, r in zip(QUANTITIES, ranks[-1], strict=True)
             )
-            print(f"{index + 1}: {len(events)} events;", ", ".join(shown), file=sys.stderr)
+            quality = f"ESS {row['ess']:.0f}, R-hat {row['r_hat']:.3f};"
+            print(f"{index + 1}: {len(events)} events,", quality, ", ".join(shown), file=sys.stderr)
     print("{} unconverged and {} variance-limited fits, all kept".format(*flags))
     p_values = stats.kstest(ranks, "uniform", axis=0).pvalue
     covered = (abs(np.array(ranks) - 0.5) < 0.45).sum(0)
