@@ -42,8 +42,8 @@ def gap_share(mass_ratio: Array | float) -> Array:
     return (1 - np.sqrt(mass_ratio)) / (1 + np.sqrt(mass_ratio))
 
 
-_LOG_MASS = np.linspace(*np.log(MASS_RANGE), _MASSES)
-_LOG_GAP = np.linspace(*np.log([_SOFTENING, _SOFTENING + gap_share(MIN_MASS_RATIO)]), _GAPS)
+_LOG_MASS = np.log(np.geomspace(*MASS_RANGE, _MASSES))
+_LOG_GAP = np.log(np.geomspace(_SOFTENING, _SOFTENING + gap_share(MIN_MASS_RATIO), _GAPS))
 _R = np.exp(_LOG_GAP) - _SOFTENING
 
 

@@ -1,5 +1,6 @@
 """How fast a primordial black hole accretes: the one replaceable piece of the model."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -25,7 +26,7 @@ _LOG_SPEED = np.log([2.15, 3.00, 3.46, 4.15, 5.23, 6.07, 6.32, 5.44, 4.81])
 _IONISED = 1e-3
 
 
-class AccretionLaw(Protocol):
+class AccretionLaw(Hashable, Protocol):
     """A hashable object, by which its tables are cached."""
 
     def eddington_ratio(self, mass: Array, redshift: Array) -> Array:

@@ -21,10 +21,11 @@ from vamana_core.points import Array
 __all__ = ["mass_factor", "merger_rate"]
 
 _F = np.float32
+_Columns = tuple[Array, Array, Array, Array]
 _QUADRATURE = 160, 48  # nodes in ln m1 and in q
 
 
-def _columns(mass_1: Array, mass_ratio: Array, weight: Array | float = 1.0) -> tuple[Array, ...]:
+def _columns(mass_1: Array, mass_ratio: Array, weight: Array | float = 1.0) -> _Columns:
     """`Places`, then s/2, Δ/2 and log2 of the factors that hold final masses alone."""
     mass_2, total = mass_1 * mass_ratio, mass_1 * (1 + mass_ratio)
     fixed = total ** (-9 / 37) * (mass_1 * mass_2) ** (27 / 37 - 1 / 2) * mass_1 * weight
@@ -35,9 +36,10 @@ def _columns(mass_1: Array, mass_ratio: Array, weight: Array | float = 1.0) -> t
 
 
 @cache
-def _quadrature() -> tuple[Array, ...]:
+def _quadrature() -> _Columns:
     """Nodes crowd towards q = 1, as binaries do that have accreted much."""
-    edges, step = np.linspace(*np.log(MASS_RANGE), _QUADRATURE[0] + 1, retstep=True)
+    low, high = np.log(MASS_RANGE)
+    edges, step = np.linspace(low, high, _QUADRATURE[0] + 1, retstep=True)
     nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE[1])
     mass_1, t = np.meshgrid(np.exp(edges[1:] - step / 2), (nodes + 1) / 2, indexing="ij")
     widest = gap_share(MIN_MASS_RATIO)
@@ -84,7 +86,7 @@ def _add_masses(
 def _log2_sum(values: Array) -> float:
     top, total = values.max(), 0.0
     for i in range(len(values)):
-        total += exp2(values[i] - top)
+        total += float(exp2(values[i] - top))
     return top + math.log2(total)
 
 

@@ -163,7 +163,8 @@ def plot_primordial_population(results: Results) -> Figure:
 def plot_primordial_rate(results: Results) -> Figure:
     """R(z), beside Power Law + Peak and the star-formation rate's (1 + z)^2.7 from its R(0)."""
     figure, (axes,) = new_figure()
-    grid, entries, bands = np.linspace(0, 1.5, 46), [], []
+    entries: Entries = []
+    grid, bands = np.linspace(0, 1.5, 46), []
     for _, posterior, colour in _with_colours(results):
         bands.append(posterior.rate_evolution(grid=grid, draws=_DRAWS)["rate_band"])
         entries.append((draw_band(axes, bands[-1], colour, inner=False), _label(posterior)))
