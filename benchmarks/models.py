@@ -1,6 +1,6 @@
 """Every built-in model and a user's on GWTC-3, in one table and against published results.
 
-It also fits Power Law + Peak as a user's class, whose ln Z must agree with the built-in's.
+On O1+O2 it also fits Power Law + Peak as a user's class, whose ln Z must be the built-in's.
 
     python benchmarks/models.py --output gwtc3-models --published GWTC3_PLPP.h5
 """
@@ -17,6 +17,7 @@ import tomli_w
 
 from vamana_workflow import format_table, open_results, run_study
 from vamana_workflow.posterior import Posterior
+from vamana_workflow.results import Results
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "workflow" / "examples"
 AUTHORS_RATE = 17.3, 10.3, 26.9  # the component-mass mixture's mean and 90% interval
@@ -57,15 +58,27 @@ class PowerLawPeak:
 """
 
 
-def write_study(folder: Path) -> Path:
-    study = tomllib.loads((EXAMPLES / "gwtc3-models.toml").read_text())
-    study["catalog"]["events"] = str(EXAMPLES / study["catalog"]["events"])
+def run(example: str, folder: Path, workers: int | None, **changes: dict) -> Results:
+    study = tomllib.loads((EXAMPLES / f"{example}.toml").read_text()) | changes
+    study["catalog"] |= {"events": str(EXAMPLES / study["catalog"]["events"]), "max_samples": 5000}
     study["selection"]["injections"] = str(EXAMPLES / study["selection"]["injections"])
-    study["models"]["copy"] = {"kind": "own_peak:PowerLawPeak"}
     shutil.copy(EXAMPLES / "broken.py", folder)
     (folder / "own_peak.py").write_text(COPY)
-    (folder / "study.toml").write_text(tomli_w.dumps(study))
-    return folder / "study.toml"
+    path, store = folder / f"{example}.toml", folder / f"{example}.zarr"
+    path.write_text(tomli_w.dumps(study))
+    print(format_table(run_study(path, store, workers=workers, progress=True)), flush=True)
+    return open_results(store)
+
+
+def copy_agrees(folder: Path, workers: int | None) -> bool:
+    models = {"peak": {"kind": "power_law_peak"}, "copy": {"kind": "own_peak:PowerLawPeak"}}
+    table = run("o1o2-paper", folder, workers, models=models, sampler={"target_ess": 200}).table
+    gap, error = (
+        np.diff(table["log_evidence"]).item(),
+        np.hypot(*table["log_evidence_error"].values),
+    )
+    print(f"As a user's class, ln Z differs by {gap:.2f} ± {error:.2f}")
+    return bool(abs(gap) < 3 * error and table["converged"].all())
 
 
 def agrees_with_published(fit: Posterior, path: Path) -> bool:
@@ -103,14 +116,8 @@ def main() -> int:
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
     options.output.mkdir(parents=True, exist_ok=True)
-    store = options.output / "models.zarr"
-    table = run_study(write_study(options.output), store, workers=options.workers, progress=True)
-    print(format_table(table))
-    results = open_results(store)
-    peak, copy = results.row("peak"), results.row("copy")
-    gap = copy["log_evidence"] - peak["log_evidence"]
-    error = np.hypot(copy["log_evidence_error"], peak["log_evidence_error"])
-    print(f"\nAs a user's class, ln Z differs by {gap:.2f} ± {error:.2f}")
+    results = run("gwtc3-models", options.output, options.workers)
+    peak = results.row("peak")
     rates = (
         f"{peak[f'rate_z02_{q}']:.1f} ± {peak[f'rate_z02_{q}_error']:.1f}"
         for q in ("median", "05", "95")
@@ -123,7 +130,8 @@ def main() -> int:
         f"({row['rate_05']:.1f} to {row['rate_95']:.1f}), against {AUTHORS_RATE}"
     )
     passed &= abs(rate.mean() - AUTHORS_RATE[0]) < rate.std() / 2
-    return int(not (passed and abs(gap) < 3 * error and table["converged"].all()))
+    passed &= copy_agrees(options.output, options.workers)
+    return int(not (passed and results.table["converged"].all()))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from tests.core import plain
 from vamana_core.sampling.chains import advance_chain, retain
 from vamana_core.sampling.convergence import judge_chains
 from vamana_core.sampling.evidence import N_STREAMS, advance_stream, judge_evidence, plan_evidence
+from vamana_core.sampling.pilot import add_pilot
 from vamana_core.sampling.survey import survey_prior
 from vamana_core.sampling.target import Target
 
@@ -60,9 +61,14 @@ def solved_problem(max_variance, cells=160):
     )
 
 
+def surveyed(target, seed):
+    survey = survey_prior(target, seed)
+    return survey if target.model.has_components else add_pilot(target, survey, *seed.spawn(1))
+
+
 def evidence(target, seed, error=0.1):
     root = np.random.SeedSequence(seed)
-    plan = plan_evidence(target, survey_prior(target, *root.spawn(1)), *root.spawn(1))
+    plan = plan_evidence(target, surveyed(target, *root.spawn(1)), *root.spawn(1))
     states, seeds = [None] * N_STREAMS, root.spawn(N_STREAMS)
     while True:
         states = [advance_stream(target, plan, *each) for each in zip(states, seeds, strict=True)]
@@ -75,7 +81,7 @@ def evidence(target, seed, error=0.1):
 
 def chains(target, seed, ess):
     first, *seeds = np.random.SeedSequence(seed).spawn(5)
-    survey, states, kept = survey_prior(target, first), [None] * 4, [None] * 4
+    survey, states, kept = surveyed(target, first), [None] * 4, [None] * 4
     while kept[0] is None or judge_chains(target, kept)["ess"] < ess:
         for i in range(4):
             states[i], draws = advance_chain(target, survey, states[i], seeds[i], 10**8)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vamana_core.dataset import Dataset
 from vamana_core.distributions import (
     MAX_SPIN,
     cut_normal_pdf,
@@ -170,5 +171,5 @@ class ChirpMassMixture:
         mixture = Components.of(positions)
         return mixture.average((1 + redshift) ** mixture.kappa)
 
-    def tabulate(self, positions: Array) -> None:
+    def tabulate(self, positions: Array, dataset: Dataset) -> None:
         return None

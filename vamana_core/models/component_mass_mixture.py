@@ -14,6 +14,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr
 
+from vamana_core.dataset import Dataset
 from vamana_core.distributions import MAX_SPIN, cut_normal_quantile, spin_pdf
 from vamana_core.errors import InputError
 from vamana_core.likelihood.table import Tables
@@ -213,5 +214,5 @@ class ComponentMassMixture:
         c = MassComponents.of(positions)
         return (c.weight * (1 + redshift) ** c.kappa).sum(-1)
 
-    def tabulate(self, positions: Array) -> None:
+    def tabulate(self, positions: Array, dataset: Dataset) -> None:
         return None

@@ -10,6 +10,8 @@ import xarray as xr
 from scipy.special import ndtr
 
 from vamana_core.compiled import entry_point, vectorised
+from vamana_core.dataset import Dataset
+from vamana_core.distributions import MAX_SPIN
 from vamana_core.errors import InputError
 from vamana_core.fast_math import LOG2_ZERO, exp2, log2
 from vamana_core.isotropic_spins import spins_given_chi_eff
@@ -25,6 +27,7 @@ from vamana_core.reference import Reference
 __all__ = ["Parametric"]
 
 _FARTHEST = 6.0
+_WEIGHING_DRAWS = 125
 _Evaluator = Callable[[Values, Array], None]
 _PREPARED: WeakKeyDictionary[Tables, list[_Evaluator]] = WeakKeyDictionary()
 
@@ -180,12 +183,27 @@ class Parametric:
         growths = [mean_growth(channel, values, redshift) for _, channel in self.channels]
         return (self._shares(values) * np.transpose(growths)).sum(1).reshape(positions.shape[:-2])
 
-    def tabulate(self, positions: Array) -> xr.Dataset:
+    def _sample_weights(self, values: Sequence[Values], dataset: Dataset) -> Array:
+        """Each sample's share of its event's likelihood, averaged over the draws."""
+        points = Points.concatenate([event.samples for event in dataset.events])
+        sizes = np.array([len(event.samples) for event in dataset.events])
+        firsts, density, shares = np.cumsum(sizes) - sizes, self.prepare(points), 0.0
+        weight = points.weight * (np.maximum(abs(points.spin_1z), abs(points.spin_2z)) <= MAX_SPIN)
+        for draw in values:
+            density(draw, logarithm := np.empty(len(points), np.float32))
+            terms = weight * np.exp2(logarithm, dtype=float)
+            shares = shares + terms / np.add.reduceat(terms, firsts).repeat(sizes)
+        return np.asarray(shares / len(values), np.float32)
+
+    def tabulate(self, positions: Array, dataset: Dataset) -> xr.Dataset:
         values = list(self._each(positions))
         tables = [
             tabulate(name, channel, values, share, has_growth=self.has_redshift)
             for (name, channel), share in zip(self.channels, self._shares(values).T, strict=True)
         ]
+        if dataset.events:  # from the model itself, since a grid blurs what one event may rest on
+            weights = self._sample_weights(values[:: -(-len(values) // _WEIGHING_DRAWS)], dataset)
+            tables.append(xr.Dataset({"sample_weight": ("sample", weights)}))
         return xr.merge(tables).assign_attrs(channels=[name for name, _ in self.channels])
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import xarray as xr
 
 from vamana_core.compiled import compiled_method
+from vamana_core.dataset import Dataset
 from vamana_core.likelihood.table import Table, Tables
 from vamana_core.models.ranges import Range
 from vamana_core.points import Array, Points
@@ -152,8 +153,8 @@ class Model(Protocol):
     def rate_growth(self, positions: Array, redshift: float) -> Array:
         """R(z)/R(0)."""
 
-    def tabulate(self, positions: Array) -> xr.Dataset | None:
-        """Over ``draw``, what summaries need beyond the `parameters`."""
+    def tabulate(self, positions: Array, dataset: Dataset) -> xr.Dataset | None:
+        """What summaries of these draws need beyond the `parameters`."""
 
 
 compiled_method(Term.log2_shape, fastmath=True)

@@ -1,13 +1,10 @@
 """A short run whose draws teach a parametric model's kernel the posterior's rough shape."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from vamana_core.points import Array
-from vamana_core.sampling.target import Target, Walker
+from vamana_core.sampling.target import Record, Target, Walker
 
-__all__ = ["run_pilot"]
+__all__ = ["add_pilot"]
 
 _ANNEALING = 12  # updates of each walker, for each parameter
 _ROUNDS = (12, 16, 24, 50)  # updates of all walkers together, for each parameter
@@ -15,9 +12,9 @@ _LEAST_SIZE = 8  # parameters: tails take as long to find however few there are
 _LAGGING = 3.0  # how far a walker's ln L may lie below the best one's, per √parameter
 
 
-def run_pilot(target: Target, starts: Sequence[Array], rng: np.random.Generator) -> Array:
-    """Positions near the posterior, from prior draws. They affect speed and never the result."""
-    walker = Walker(target)
+def add_pilot(target: Target, survey: Record, seed: np.random.SeedSequence) -> Record:
+    """The survey with a ``pilot``: positions near the posterior, reached from its ``starts``."""
+    walker, starts, rng = Walker(target), survey["starts"], np.random.default_rng(seed)
     size = max(walker.kernel.shape[1], _LEAST_SIZE)
     betas = np.linspace(0, 1, _ANNEALING * size) ** 3
     positions = [walker.walk(start, betas, rng).position for start in starts]
@@ -32,4 +29,4 @@ def run_pilot(target: Target, starts: Sequence[Array], rng: np.random.Generator)
             walks[i if i in kept else rng.choice(kept)].position for i in range(len(walks))
         ]
         walker = Walker(target, pilot)
-    return pilot
+    return survey | {"pilot": pilot}

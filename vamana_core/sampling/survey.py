@@ -12,7 +12,6 @@ from vamana_core.errors import InputError
 from vamana_core.models.protocol import Model
 from vamana_core.points import Array
 from vamana_core.sampling.constraint import draw_prior
-from vamana_core.sampling.pilot import run_pilot
 from vamana_core.sampling.target import Record, Target, Walker
 
 __all__ = ["check_constraint", "descend", "starting_point", "survey_prior"]
@@ -23,7 +22,7 @@ _SCOUTS = 200
 _LEVEL_SHARE = 0.1  # of the draws that pass each level but the last
 _MAX_LEVELS = 30
 _MIN_PARTICLES = 8
-_PILOT_WALKERS = 4
+_STARTS = 4
 _MIN_DESCENTS, _MIN_DESCENDED = 8, 256  # for the share that is reported
 
 
@@ -44,8 +43,8 @@ def check_constraint(model: Model, seed: np.random.SeedSequence) -> None:
 def survey_prior(target: Target, seed: np.random.SeedSequence) -> Record:
     """The shares of the prior that pass, with their errors, and the levels for `descend`.
 
-    ``variance_share`` is among the draws that meet the r_eff threshold. A model without components
-    also gets a ``pilot``.
+    ``variance_share`` is among the draws that meet the r_eff threshold. ``starts`` has some that
+    pass, and ``pilot`` is left for `vamana_core.sampling.pilot.add_pilot`.
     """
     check_constraint(target.model, seed)
     walker, rng = Walker(target), np.random.default_rng(seed)
@@ -57,12 +56,10 @@ def survey_prior(target: Target, seed: np.random.SeedSequence) -> Record:
     ladder = {"levels": np.array(levels), "particles": particles}
     descents = max(_MIN_DESCENTS, _MIN_DESCENDED // particles)
     ends, shares = zip(*(descend(walker, ladder, rng) for _ in range(descents)), strict=True)
-    pilot = None
-    if not target.model.has_components:
-        starts = [end for end in ends if end is not None] or [starting_point(walker, ladder, rng)]
-        pilot = run_pilot(target, (starts * _PILOT_WALKERS)[:_PILOT_WALKERS], rng)
+    starts = [end for end in ends if end is not None] or [starting_point(walker, ladder, rng)]
     return ladder | {
-        "pilot": pilot,
+        "starts": np.array((starts * _STARTS)[:_STARTS]),
+        "pilot": None,
         "r_eff_share": share,
         "r_eff_share_error": math.sqrt(share * (1 - share) / trials),
         "variance_share": float(np.mean(shares)),

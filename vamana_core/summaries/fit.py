@@ -58,7 +58,8 @@ def summarise_fit(
         _BAND_DRAWS if model.has_components else _TABULATED_DRAWS, positions[..., 0, 0].size
     )
     few = spread(posterior, count)
-    if (tables := model.tabulate(spread(statistics, count)["position"].to_numpy())) is not None:
+    tables = model.tabulate(spread(statistics, count)["position"].to_numpy(), dataset)
+    if tables is not None:
         few = groups["population"] = few.merge(tables).assign_attrs(tables.attrs)
     population = population_of(few)
     grids = {

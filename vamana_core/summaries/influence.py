@@ -75,7 +75,9 @@ def compare_without(full: xr.Dataset, without: xr.Dataset, weights: Array) -> xr
     by_event, result = xr.DataArray(weights, dims=("event", "draw")), xr.Dataset()
     for name, values in full.items():
         mean = xr.dot(by_event, without[name], dim="draw")
-        shift = ((mean - values.mean("draw")) / values.std("draw")).fillna(0)
+        centre, scatter = values.mean("draw"), values.std("draw")
+        # A curve that the model fixes varies only by its table's rounding.
+        shift = ((mean - centre) / scatter).where(scatter > 2e-3 * abs(centre), 0).fillna(0)
         if name == "log_rate":
             order = np.argsort(without[name].to_numpy())
             middle = (np.cumsum(weights[:, order], 1) < 0.5).sum(1)

@@ -131,7 +131,7 @@ def _scan(draws: xr.Dataset, bounds: Sequence[Bound], law: AccretionLaw | None) 
     )
 
 
-def _caveats(found: xr.Dataset, model: Record) -> list[str]:
+def _caveats(found: xr.Dataset, model: Record, has_rate: bool) -> list[str]:
     caveats = []
     if found["mass_growth"].isnull().all():
         caveats.append(
@@ -152,9 +152,9 @@ def _caveats(found: xr.Dataset, model: Record) -> list[str]:
         f"more than {CORE_WIDTHS:g} widths from the lognormal's centre, which no event tests."
         for share in by_tails[by_tails > _TAIL_SHARE]
     ]
-    if model["rate"] == "marginalised":
+    if model["rate"] == "marginalised" or not has_rate:
         caveats.append(
-            "The fit's rate is marginalised, so the number of events does not measure f, and the "
+            "The fit does not use the number of events, which is what measures f, so the "
             "excluded shares depend strongly on its prior."
         )
     return caveats
@@ -207,7 +207,7 @@ def pbh_bounds(
         probe=[*(bound.name for bound in bounds), _ANY],
         epoch=("probe", [*(bound.epoch for bound in bounds), ""]),
     )
-    caveats = _caveats(found, results.study["study"]["models"][row["model"]])
+    caveats = _caveats(found, results.study["study"]["models"][row["model"]], "rate" in posterior)
     marks = ", ".join(results.posterior(row).marks)
     found = found.assign_attrs(fit=fit_name(row), marks=marks, caveats="\n".join(caveats))
     try:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import TypeVar
@@ -220,10 +220,14 @@ class Posterior:
 
     def reweighted_events(self, samples: int = 1000) -> xr.Dataset:
         """Each event's samples with the population as their prior, over (event, sample)."""
-        rng = np.random.default_rng(1)
-        return self._labelled(
-            reweighting.reweighted_events(self.dataset, self._tally, samples, rng)
-        )
+        rng, tally = np.random.default_rng(1), self._tally
+        if all(chains.is_tabulated for chains, _ in self.parts):
+            exact = sum(
+                weight * chains.sample_weights.astype(float) for chains, weight in self.parts
+            )
+            ends = np.cumsum([len(event.samples) for event in self.dataset.events])
+            tally = replace(tally, posteriors=np.split(exact, ends[:-1]))
+        return self._labelled(reweighting.reweighted_events(self.dataset, tally, samples, rng))
 
     def events_by_draw(self) -> xr.Dataset:
         """One sample of each event under each of some of the `parameters`, over (draw, event)."""

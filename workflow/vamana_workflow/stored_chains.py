@@ -7,6 +7,7 @@ from functools import cached_property
 import xarray as xr
 
 from vamana_core.errors import InputError
+from vamana_core.points import Array
 from vamana_core.summaries.fit import spread
 from vamana_workflow.store import Store
 from vamana_workflow.store.datasets import read_group
@@ -44,6 +45,11 @@ class Chains:
     def predicts_rate(self) -> bool:
         """Whether the rate follows from its parameters, so that the number of events counts."""
         return any(table.attrs.get("rate") == "predicted" for table in self._drawable.values())
+
+    @property
+    def sample_weights(self) -> Array:
+        """If it `is_tabulated`: each event's samples under the population, one after another."""
+        return self._drawable["sample_weight"].to_numpy()
 
     def draws(self, count: int) -> xr.Dataset:
         """So many evenly spread draws, with all that `population_of` needs."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import xarray as xr
 
 from vamana_core.errors import InputError
+from vamana_core.sampling.pilot import add_pilot
 from vamana_core.sampling.survey import survey_prior
 from vamana_core.summaries.fit import chains_of, summarise_fit
 from vamana_workflow.failures import FitsFailed, StoreError, cause_of
@@ -28,7 +29,7 @@ from vamana_workflow.store.layout import (
     save_fit,
 )
 
-__all__ = ["FinishedFit", "run_fits", "survey_fits"]
+__all__ = ["FinishedFit", "guided", "run_fits", "survey_fits"]
 
 _log = logging.getLogger("vamana.fits")
 _SHARES = ("r_eff_share", "r_eff_share_error", "variance_share", "variance_share_error")
@@ -89,6 +90,14 @@ def _survey(fit: Fit, store: WritableStore | None) -> Job[Record]:
         raise
     except Exception as error:
         return {"error": error}
+
+
+def guided(fit: Fit, survey: Record, store: WritableStore | None) -> Job[Record]:
+    """The survey with any pilot that the model needs. No other fit waits for this."""
+    if fit.model.has_components or survey["pilot"] is not None:
+        return survey
+    task = fit.task(add_pilot, survey, fit.seed("pilot"))
+    return (yield from remembered(store, f"{fit.workspace}/pilot", task))
 
 
 def run_fits(
@@ -155,6 +164,7 @@ def _run_fit(
     live.update(workspace.load(STATUS) or {})
     live.pop("error", None)
     report({})
+    survey = yield from guided(fit, survey, store)
     earlier_chains, earlier_evidence = [], None
     if store and (stored := load_checkpoint(store, fit.group)) is not None:
         groups, checkpoint = stored

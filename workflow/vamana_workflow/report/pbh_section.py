@@ -10,6 +10,7 @@ from vamana_workflow.feature_tables import Cells, title_of
 from vamana_workflow.primordial import primordial_rows, settings_of
 from vamana_workflow.report import pbh_figures
 from vamana_workflow.report.bounds_figure import bounds_figure
+from vamana_workflow.report.joint_figures import plot_corner
 from vamana_workflow.report.sections import Picture, Section
 from vamana_workflow.report.verdict import judge_samples, samples_kept
 from vamana_workflow.results import Results
@@ -17,6 +18,7 @@ from vamana_workflow.table_formats import figures_of
 
 __all__ = ["primordial_sections"]
 
+_MAX_OVERLAID = 4
 _COLUMNS = {
     "mass_scale": "Mc [M☉]",
     "mass_width": "σ",
@@ -68,6 +70,11 @@ def _parameters(results: Results) -> Cells:
 
 
 def _pictures(results: Results) -> Iterator[Picture]:
+    fits = [results.posterior(row).numbers() for row in primordial_rows(results)]
+    alone = [each for each in fits if "primordial_share" not in each][:_MAX_OVERLAID]
+    if names := [name for name in _COLUMNS if alone and all(name in each for each in alone)]:
+        caption = "The parameters, if all the black holes are primordial."
+        yield Picture("pbh-corner", plot_corner(alone, names=names), caption)
     if pbh_figures.spin_fit(results) is not None:
         caption = (
             "Where 95% of primordial binaries lie, and each event with its 90% intervals in the "
