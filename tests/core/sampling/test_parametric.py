@@ -167,6 +167,19 @@ def test_a_model_with_every_parameter_fixed_has_its_likelihood_for_evidence():
     assert judge_chains(target, solved.chains(target, 0, ess=10)[0])["r_hat"] == 1
 
 
+def test_the_stored_weights_of_the_events_samples_are_the_models_own():
+    fitted, position = model(), np.array([[[1, 0.3, -0.2]]])
+    values, law = fitted.values(position[0, 0, 1:]), OwnClass("law:Law", SOURCE).instance
+    found = fitted.tabulate(position, DATASET)["sample_weight"].values.reshape(6, -1)
+    for weights, event in zip(found, DATASET.events, strict=True):
+        with np.errstate(divide="ignore"):
+            logs = log_density(
+                values, event.samples, lambda *m: law.masses(*m, values["slope"]) * (m[0] < 90)
+            )
+        terms = event.samples.weight * np.exp(logs)
+        np.testing.assert_allclose(weights, terms / terms.sum(), rtol=1e-4)
+
+
 def test_an_error_within_the_class_comes_out_of_the_compiled_sampler():
     source = SOURCE.replace("        area =", "        assert slope < 3\n        area =")
     walker = Walker(Target(DATASET, model(source=source), np.inf))

@@ -11,6 +11,7 @@ from scipy.integrate import cumulative_trapezoid
 
 from tests.core import channels
 from tests.core.summaries.mixtures import ROWS, draws_of
+from vamana_core.dataset import Dataset
 from vamana_core.models.chirp_mass_mixture import Components
 from vamana_core.models.own_channel import OwnClass, own_channel
 from vamana_core.models.parametric import Parametric
@@ -35,7 +36,7 @@ BLUR = 1.02  # how far they may move a merger in mass, which shows at a sharp ed
 
 def tabulated(model, latent=((),)):
     positions = np.array([[[1.0, *row]] for row in latent])
-    return population_of(model.tabulate(positions))
+    return population_of(model.tabulate(positions, Dataset(())))
 
 
 @cache

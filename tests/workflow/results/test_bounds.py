@@ -81,7 +81,7 @@ def test_the_store_keeps_it_for_the_report(folder, store):
     assert f"{ODD} (late)" in [text.get_text() for text in figure.legends[0].get_texts()]
 
 
-@pytest.mark.filterwarnings("ignore:The fit's rate is marginalised")
+@pytest.mark.filterwarnings("ignore:The fit does not use the number")
 def test_an_own_law_is_run_only_from_the_study_that_the_user_names(folder, store, tmp_path):
     with pytest.warns(UserWarning, match="law:Nothing, which is never imported"):
         found = pbh_bounds(store, folder / "curves", "own")
