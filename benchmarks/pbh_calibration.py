@@ -29,7 +29,7 @@ from vamana_workflow.executors import open_executor
 from vamana_workflow.fits import Fit, dataset_hash
 from vamana_workflow.graph.chains import run_chains
 from vamana_workflow.graph.checkpoints import Workspace
-from vamana_workflow.graph.fitting import survey_fits
+from vamana_workflow.graph.fitting import guided, survey_fits
 from vamana_workflow.jobs import run_job
 from vamana_workflow.progress import Progress
 
@@ -80,6 +80,7 @@ def calibration(count: int, placement: dict) -> bool:
             model = replace(MODEL, reference=fit_reference(dataset))  # which guides the sampler
             fit = Fit("pbh", dataset, dataset_hash(dataset), model, SAMPLER, 1)
             survey = run_job(survey_fits([fit], None, Progress()), executor)[fit]
+            survey = run_job(guided(fit, survey, None), executor)
             # The chains alone, since tabulating the population would cost as much again.
             job = run_chains(fit, survey, [], Workspace(None, fit.workspace), lambda row: None)
             chains, row = run_job(job, executor)
@@ -99,4 +100,7 @@ def calibration(count: int, placement: dict) -> bool:
     print(f"Kolmogorov-Smirnov p-values, of which the smallest must exceed {THRESHOLD:.4f}")
     for name, p, inside in zip(QUANTITIES, p_values, covered, strict=True):
         print(f"  {name:16} {p:5.2g}; {inside} of {count} truths lie within the 90% interval")
-    return bool(p_values.min() > THRESHOLD)
+    # With so few catalogues, the coverage is the keener test of intervals that are too narrow.
+    by_coverage = min(stats.binomtest(int(inside), count, 0.9).pvalue for inside in covered)
+    print(f"The smallest binomial p-value of those counts is {by_coverage:.2g}")
+    return bool(min(p_values.min(), by_coverage) > THRESHOLD)

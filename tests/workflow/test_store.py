@@ -1,5 +1,6 @@
 import json
 import math
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import xarray as xr
 
 from tests.workflow.small_study import open_tree
 from vamana_core.errors import InputError
+from vamana_workflow.failures import StoreError
 from vamana_workflow.store import Store, open_for_writing
 
 
@@ -71,6 +73,13 @@ def test_a_second_writer_is_refused(tmp_path):
         with pytest.raises(InputError, match="another run"), open_for_writing(tmp_path):
             pass
         store.save_record("record", {})
+
+
+def test_a_store_that_is_removed_under_its_writer_says_so(tmp_path):
+    with pytest.raises(StoreError, match="was removed"), open_for_writing(tmp_path / "a") as store:
+        shutil.rmtree(tmp_path / "a")
+        store.save_record("work/record", {})
+    assert [path.name for path in tmp_path.iterdir()] == ["a"]
 
 
 def test_other_formats_and_versions_are_refused(tmp_path):

@@ -210,6 +210,8 @@ class WritableStore(Store):
     def _make_groups(self, folder: Path) -> None:
         if (folder / METADATA).exists():
             return
+        if folder == self.path:
+            raise StoreError(f"{self.path} was removed while this command was writing to it.")
         self._make_groups(folder.parent)
         if folder.exists():
             _mend(folder / METADATA, _group_metadata())
