@@ -39,7 +39,7 @@ SEED = 70_104
 BUDGET = {"chains": 2, "evidence": False, "max_updates": 1000, "max_variance": float("inf")}
 # At the true population the samples add 1.6 to Var(ln L), so no campaign reaches the default limit
 # of 1. Three million injections add 2.6, and minimise the variance times the cost of an update.
-# The limit is about three times that sum, since a fit's narrower components have more.
+# A fit's narrower components have about 5, and the limit leaves them alone.
 THOUSAND_FOUND = 3_000_000
 THOUSAND = {"target_ess": 400, "evidence": False, "max_variance": 12.0}
 

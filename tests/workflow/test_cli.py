@@ -119,3 +119,16 @@ def test_help_imports_nothing_heavy():
     imported = {line.rsplit("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "inject" in result.stdout
     assert not imported & {"numpy", "pydantic", "dask", "xarray"}
+
+
+def test_progress_shows_before_any_event_is_read(folder):
+    (folder / "events" / "GW150910.hdf5").write_bytes(b"")
+    result = vamana("run", write_study(folder), "--output", folder / "store", "--serial")
+    assert_refused(result, "GW150910.hdf5")
+    assert result.stderr.splitlines()[0].endswith("inputs: reading the events")
+
+
+@pytest.mark.parametrize("key", ["injections", "semi_analytic"])
+def test_inject_names_the_key_that_a_campaign_would_replace(folder, key):
+    study = write_study(folder, selection={"injections": None, key: "paper"})
+    assert_refused(vamana("inject", study, "-o", folder / "store"), f"Replace selection.{key} ")

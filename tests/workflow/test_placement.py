@@ -1,6 +1,5 @@
 """A scheduler that somebody else runs, here with its worker in this process."""
 
-import logging
 import operator
 import os
 import signal
@@ -8,8 +7,8 @@ import threading
 
 import dask.config
 import pytest
-from distributed import LocalCluster
 
+from tests.workflow.own_cluster import one_worker_cluster
 from vamana_workflow import InputError, dask_executor, worker_versions
 from vamana_workflow.executors import open_executor
 from vamana_workflow.failures import RunError, Terminated
@@ -19,15 +18,7 @@ from vamana_workflow.jobs import Task, run_job
 @pytest.fixture
 def cluster(monkeypatch):
     monkeypatch.setattr(dask_executor, "_TENDING_SECONDS", 0.02)
-    with LocalCluster(
-        n_workers=1,
-        threads_per_worker=1,
-        processes=False,
-        protocol="tcp",
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        silence_logs=logging.CRITICAL,
-    ) as cluster:
+    with one_worker_cluster() as cluster:
         yield cluster
 
 

@@ -1,4 +1,3 @@
-import logging
 import os
 import shutil
 import signal
@@ -9,15 +8,16 @@ import time
 import numpy as np
 import pytest
 import xarray as xr
-from distributed import Client, LocalCluster
+from distributed import Client
 
+from tests.workflow.own_cluster import one_worker_cluster
 from tests.workflow.small_study import CAMPAIGN, contents, open_tree, write_inputs, write_study
 from vamana_core.sampling import segments
 from vamana_workflow import InputError, executors, inject, read_table, run_study
 from vamana_workflow.graph import evidence, fitting
 from vamana_workflow.inputs import events
 from vamana_workflow.status import format_status, read_status
-from vamana_workflow.store import WritableStore
+from vamana_workflow.store import WritableStore, datasets
 
 
 @pytest.fixture(scope="module")
@@ -81,18 +81,7 @@ def test_plain_xarray_reads_the_whole_store(finished):
 
 @pytest.mark.slow
 def test_one_worker_of_the_callers_gives_the_same_store(finished, folder):
-    with (
-        LocalCluster(
-            n_workers=1,
-            threads_per_worker=1,
-            processes=False,
-            protocol="tcp",
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            silence_logs=logging.ERROR,
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
+    with one_worker_cluster() as cluster, Client(cluster, set_as_default=False) as client:
         run_study(write_study(folder), folder / "store", client=client)
         assert client.submit(abs, -1).result() == 1  # it is left open
     assert_same_store(folder, finished)
@@ -136,7 +125,8 @@ def test_the_run_that_compiles_the_kernels_equals_later_ones(folder):
     assert contents(folder / "first") == contents(folder / "second")
 
 
-def test_the_same_study_again_computes_and_writes_nothing(finished, tasks):
+def test_the_same_study_again_computes_and_writes_nothing(finished, tasks, monkeypatch):
+    monkeypatch.setattr(datasets, "load_dataset", None)  # nor are the stored arrays read
     before = {path: path.stat().st_mtime_ns for path in finished.glob("store/**/zarr.json")}
     run(finished)
     assert not tasks

@@ -10,6 +10,7 @@ import xarray as xr
 from tests.workflow.small_study import open_tree
 from vamana_core.errors import InputError
 from vamana_workflow.failures import StoreError
+from vamana_workflow.graph.checkpoints import Workspace, chain_name, stream_name
 from vamana_workflow.store import Store, open_for_writing
 
 
@@ -92,3 +93,27 @@ def test_other_formats_and_versions_are_refused(tmp_path):
     for name, cause in [("ours", "format version"), ("theirs", "not a store")]:
         with pytest.raises(InputError, match=cause), open_for_writing(tmp_path / name):
             pass
+
+
+@pytest.mark.parametrize("is_reopened", [False, True])
+@pytest.mark.parametrize(
+    ("name", "record", "is_kept"),
+    [
+        (chain_name(0), {"budgets": [9, 9]}, False),
+        (chain_name(0), {"budgets": [9, 9, 9]}, True),
+        (chain_name(1), {"budgets": [9]}, True),
+        (stream_name(0, 0), {"rounds": 7}, False),
+        (stream_name(1, 0), {"rounds": 2}, False),
+        (stream_name(1, 0), {"rounds": 3}, True),
+        (stream_name(2, 0), {"rounds": 1}, True),
+        ("plan", {"stage": 1}, False),
+    ],
+)
+def test_a_workspace_stays_only_if_it_is_ahead(tmp_path, name, record, is_kept, is_reopened):
+    evidence = {"plan": {"stage": 1}, "streams": [{"rounds": 2}]}
+    with open_for_writing(tmp_path) as store:
+        (workspace := Workspace(store, "work/a")).save(name, record)
+        if is_reopened:
+            workspace = Workspace(store, "work/a")
+        workspace.clear({"chains": [{"budgets": [9, 9]}], "evidence": evidence})
+    assert (tmp_path / "work/a").exists() == is_kept
