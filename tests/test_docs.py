@@ -168,8 +168,8 @@ def provide(page, request):
     code, folder = "".join(text for _, text in blocks(page)), write_inputs(Path.cwd())
     primordial = {"models": {"mixture": None, "pbh": {"kind": "pbh", "chi_eff": False}}}
     study = write_study(folder, **(primordial if "vamana bounds" in code else {}))
-    for store in ("study.zarr", "store"):
-        if re.search(rf"(?<!-output )(?<!study.toml\", \")\b{store}[\"/ \n]", code):
+    if not re.search(r"vamana run|run_study", code):  # then any store is from an earlier page
+        for store in set(re.findall(r"study\.zarr|\bstore(?=/)", code)):
             vamana_workflow.run_study(study, store, serial=True)
     if "GW190814" in code:
         write_flat_posterior(folder / "events" / "GW190814.hdf5", posterior(9, mass=6.0, size=200))

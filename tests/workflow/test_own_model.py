@@ -35,6 +35,7 @@ def study_of(folder, sampler=None, **models):
     return write_study(folder, models={"mixture": None, **models}, sampler=sampler or {})
 
 
+@pytest.mark.slow
 def test_a_class_and_the_built_in_that_it_copies_have_one_evidence(folder):
     study = study_of(
         folder,

@@ -165,6 +165,7 @@ def test_interruptions_and_damaged_segments_change_nothing(folder, tasks, monkey
     assert 0 < repeated < whole / 2
 
 
+@pytest.mark.slow
 def test_higher_targets_extend_to_what_a_fresh_run_gives(folder, tasks):
     low = run(folder, sampler={"evidence": False})
     assert low["converged"].all() and low["log_evidence"].isnull().all()

@@ -76,6 +76,7 @@ def test_a_realistic_catalogue_gives_back_its_population_and_rate(tmp_path):
     assert pull(np.log(posterior["rate"]), np.log(30)) < 4
 
 
+@pytest.mark.slow
 def test_exact_observations_with_no_selection_have_no_rate_or_evolution(tmp_path):
     file = simulation_file(tmp_path, mode="exact", rate=1)
     rows, posterior = fit(simulate(file, tmp_path / "out", n_events=200, serial=True), 2)
@@ -167,6 +168,7 @@ def test_a_truth_outside_the_default_prior_is_pointed_out(tmp_path):
         simulate(file, tmp_path / "out", serial=True)
 
 
+@pytest.mark.slow
 def test_a_prior_only_study_returns_the_prior(tmp_path):
     study = simulate("toy_ia", tmp_path, n_events=50, serial=True)
     rows, posterior = fit(study, 3, prior_only=True, evidence=True, target_ess=4000)

@@ -63,6 +63,7 @@ def assert_matches_a_fine_grid(campaign, table, masses, size, n_nodes):
     assert np.quantile(errors, 0.99) < 0.01
 
 
+@pytest.mark.slow
 def test_snrs_match_all_modes_on_a_fine_grid(precessing):
     assert_matches_a_fine_grid(*precessing, (10, 600), 200, 3000)
 
@@ -118,6 +119,7 @@ def test_other_detectors_keep_their_horizons_and_accuracy(campaign, name, low):
     assert_matches_a_fine_grid(campaign, table, (30, 1000), 200, 6000)
 
 
+@pytest.mark.slow
 def test_the_screen_loses_nothing_even_when_it_guesses_badly(precessing, monkeypatch):
     """The same draws are found with every one tried, and with a chance that follows q."""
     monkeypatch.setattr(campaigns, "BLOCK_SIZE", 12_000)

@@ -50,11 +50,6 @@ class Posterior:
         """The sampling prior, where the file settles it."""
         return self.record.prior
 
-    @property
-    def prior_note(self) -> str:
-        """Where the prior comes from or, if there is none, why not."""
-        return self.record.note
-
 
 @dataclass(frozen=True)
 class Request:
