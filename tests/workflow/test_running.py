@@ -19,12 +19,16 @@ from vamana_workflow.inputs import events
 from vamana_workflow.status import format_status, read_status
 from vamana_workflow.store import WritableStore, datasets
 
+SHORT = 0.001
+
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    """A folder with the small study, and its store from an undisturbed serial run."""
+    """A folder with the small study, and its store from a serial run in short segments."""
     folder = write_inputs(tmp_path_factory.mktemp("finished"))
-    run_study(write_study(folder), folder / "store", serial=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(segments, "_SHORTEST_SECONDS", SHORT)
+        run_study(write_study(folder), folder / "store", serial=True)
     return folder
 
 
@@ -43,7 +47,7 @@ def tasks(monkeypatch):
         return perform(task)
 
     monkeypatch.setattr(executors, "perform", noted)
-    monkeypatch.setattr(segments, "_SHORTEST_SECONDS", 0.001)
+    monkeypatch.setattr(segments, "_SHORTEST_SECONDS", SHORT)
     return names
 
 
@@ -80,7 +84,7 @@ def test_plain_xarray_reads_the_whole_store(finished):
 
 
 @pytest.mark.slow
-def test_one_worker_of_the_callers_gives_the_same_store(finished, folder):
+def test_one_worker_of_the_callers_gives_the_same_store(finished, folder, tasks):
     with one_worker_cluster() as cluster, Client(cluster, set_as_default=False) as client:
         run_study(write_study(folder), folder / "store", client=client)
         assert client.submit(abs, -1).result() == 1  # it is left open
@@ -88,7 +92,8 @@ def test_one_worker_of_the_callers_gives_the_same_store(finished, folder):
 
 
 @pytest.mark.slow
-def test_killed_and_resumed_on_two_workers_gives_the_same_store(finished, folder):
+def test_killed_and_resumed_on_two_workers_gives_the_same_store(folder, tmp_path_factory):
+    run(finished := write_inputs(tmp_path_factory.mktemp("usual segments")))
     command = [sys.executable, "-m", "vamana_workflow", "run", "--no-report", write_study(folder)]
     command += ["--output", folder / "store"]
     with subprocess.Popen([*command, "--serial", "--quiet"]) as process:
@@ -165,7 +170,6 @@ def test_interruptions_and_damaged_segments_change_nothing(folder, tasks, monkey
     assert 0 < repeated < whole / 2
 
 
-@pytest.mark.slow
 def test_higher_targets_extend_to_what_a_fresh_run_gives(folder, tasks):
     low = run(folder, sampler={"evidence": False})
     assert low["converged"].all() and low["log_evidence"].isnull().all()
@@ -269,7 +273,7 @@ def test_other_last_bits_of_the_same_data_resume_the_same_fits(
     assert_same_store(folder, finished)
 
 
-def test_a_lower_target_keeps_the_segments_of_a_higher_one(finished, folder, monkeypatch):
+def test_a_lower_target_keeps_the_segments_of_a_higher_one(finished, folder, tasks, monkeypatch):
     store = shutil.copytree(finished / "store", folder / "store")
 
     def interrupt(*_):
