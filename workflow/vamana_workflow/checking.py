@@ -23,7 +23,7 @@ from vamana_workflow.graph.planning import Plan, check_constraints, plan_study
 from vamana_workflow.inputs import Inputs, read_inputs
 from vamana_workflow.inputs.choosing import Choice
 from vamana_workflow.jobs import blaming, run_job
-from vamana_workflow.progress import Progress
+from vamana_workflow.progress import open_progress
 
 __all__ = ["MEDIANS", "StudyCheck", "check_study"]
 
@@ -123,7 +123,7 @@ def _warn(check: StudyCheck) -> None:
         )
 
 
-def check_study(study_path: str | PathLike[str]) -> StudyCheck:
+def check_study(study_path: str | PathLike[str], *, progress: bool = False) -> StudyCheck:
     """Read and validate every input of a study, in this process and without writing anything.
 
     A campaign is drawn in memory, since the coverage and the priors depend on its injections.
@@ -134,10 +134,11 @@ def check_study(study_path: str | PathLike[str]) -> StudyCheck:
         Naming the file, the cause and the remedy.
     """
     study = load_study(Path(study_path))
-    inputs = read_inputs(study)
-    with blaming(study.path):
-        plan = run_job(plan_study(study, inputs, None, Progress()), SerialExecutor())
-        run_job(check_constraints(plan.fits), SerialExecutor())
+    with open_progress(progress) as display:
+        inputs = read_inputs(study, display)
+        with blaming(study.path):
+            plan = run_job(plan_study(study, inputs, None, display), SerialExecutor())
+            run_job(check_constraints(plan.fits), SerialExecutor())
     variance, injections = reference_variance(plan.dataset, plan.reference), plan.dataset.injections
     check = StudyCheck(
         study,

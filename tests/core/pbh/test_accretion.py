@@ -137,5 +137,8 @@ def test_share_of_mergers_that_grow(cutoff, low, high):
 
 
 def test_mass_ratios_peak_near_a_half():
-    counts, edges = np.histogram(mergers(23, 400_000).mass_ratio, 20, (0, 1))
-    assert edges[counts.argmax()] + 0.025 == pytest.approx(0.48, abs=0.05)
+    """The top is so flat that the fullest bin is a matter of chance, so a cubic is fitted."""
+    counts, edges = np.histogram(mergers(23, 400_000).mass_ratio, 40, (0.3, 0.7))
+    centres = (edges[1:] + edges[:-1]) / 2
+    smooth = np.polynomial.Polynomial.fit(centres, counts, 3)(centres)
+    assert centres[smooth.argmax()] == pytest.approx(0.48, abs=0.05)

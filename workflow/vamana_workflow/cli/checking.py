@@ -1,5 +1,6 @@
 """The command that validates a study."""
 
+import sys
 from enum import StrEnum
 from typing import Annotated
 
@@ -31,4 +32,4 @@ def check(
     with reporting():
         from vamana_workflow.check_text import format_check
 
-        typer.echo(format_check(workflow.check_study(study), form))
+        typer.echo(format_check(workflow.check_study(study, progress=sys.stderr.isatty()), form))

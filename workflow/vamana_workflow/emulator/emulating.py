@@ -107,6 +107,7 @@ def emulate(
     identity = content_hash(source, steps, seed, NETWORK_VERSION)
     path = Path(output).expanduser()
     with open_for_writing(path) as store, open_progress(progress) as display:
+        display.finish("emulator", f"learning from {total:,} mergers in {steps:,} steps")
         workspace = Workspace(store, f"work/{GROUP}-{identity}")
         with open_executor(**where) as executor:
             if finished := store.attributes(GROUP):
