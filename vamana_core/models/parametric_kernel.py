@@ -1,9 +1,9 @@
 """The compiled part of a model of one term, whose density is worked out by a call to Python.
 
 A position's one row holds the weight, then each free parameter as a *latent* number: its prior's
-quantile, expressed as a standard normal. Proposals and the evidence lean on a *guide* g, a Student
-t that resembles the posterior. At β the target is g^(1 − β)·(prior·L)^β. Until a guide is learnt,
-g is the prior.
+quantile, expressed as a standard normal. Proposals and the evidence lean on a *guide* g that
+resembles the posterior: a Student t along each of its axes, so that one parameter may stray far.
+At β the target is g^(1 − β)·(prior·L)^β. Until a guide is learnt, g is the prior.
 """
 
 import math
@@ -56,16 +56,13 @@ class Evaluated(NamedTuple):
 
 
 @lean
-def _whiten(kernel: "ParametricKernel", row: Array) -> float:
-    """Leave the row in the guide's own axes in ``white``; return its squared length."""
-    total = 0.0
+def _whiten(kernel: "ParametricKernel", row: Array) -> None:
+    """Leave the row in the guide's own axes in ``white``."""
     for i in range(len(kernel.white)):
         value = row[i + 1] - kernel.centre[i]
         for j in range(i):
             value -= kernel.root[i, j] * kernel.white[j]
         kernel.white[i] = value / kernel.root[i, i]
-        total += kernel.white[i] ** 2
-    return total
 
 
 @lean
@@ -84,8 +81,11 @@ def _log_densities(kernel: "ParametricKernel", row: Array) -> tuple[float, float
         prior -= row[i] ** 2 / 2
     if not kernel.is_guided:
         return prior, prior
-    power = (_FREEDOM + len(kernel.white)) / 2
-    return prior, kernel.log_height - power * math.log1p(_whiten(kernel, row) / _FREEDOM)
+    _whiten(kernel, row)
+    guide = kernel.log_height
+    for value in kernel.white:
+        guide -= (_FREEDOM + 1) / 2 * math.log1p(value**2 / _FREEDOM)
+    return prior, guide
 
 
 @lean
@@ -93,13 +93,12 @@ def _shrink_towards_guide(
     kernel: "ParametricKernel", row: Array, step: float, rng: np.random.Generator
 ) -> None:
     """A Crank-Nicolson step, which is reversible under the guide and at step 1 a draw from it."""
-    length, scale = _whiten(kernel, row), 1.0
-    if kernel.is_guided:  # a t is a normal of random scale, here drawn given the row
-        shape = (_FREEDOM + len(kernel.white)) / 2
-        scale = math.sqrt((_FREEDOM + length) / (2 * rng.standard_gamma(shape)))
+    _whiten(kernel, row)
     kept = math.sqrt(1 - step**2)
-    for i in range(len(kernel.white)):
-        kernel.white[i] = kept * kernel.white[i] + step * scale * rng.standard_normal()
+    for i, value in enumerate(kernel.white):
+        # A t is a normal of random scale, here drawn given the value.
+        scale = math.sqrt((_FREEDOM + value**2) / (2 * rng.standard_gamma((_FREEDOM + 1) / 2)))
+        kernel.white[i] = kept * value + step * scale * rng.standard_normal()
     _colour(kernel, row)
 
 
@@ -138,15 +137,15 @@ class ParametricKernel(NamedTuple):
         bins[0] = math.nan  # there is no r_eff
 
     def draw(self, position: Array, rng: np.random.Generator) -> None:
-        scale = math.sqrt(_FREEDOM / 2 / rng.standard_gamma(_FREEDOM / 2)) if self.is_guided else 1
         for i in range(len(self.white)):
-            self.white[i] = scale * rng.standard_normal()
+            spread = rng.standard_gamma(_FREEDOM / 2) / (_FREEDOM / 2) if self.is_guided else 1.0
+            self.white[i] = rng.standard_normal() / math.sqrt(spread)
         _colour(self, position[0])
 
     def propose(self, row: Array, step: float, beta: float, rng: np.random.Generator) -> float:
         prior, guide = _log_densities(self, row)
         if self.is_guided and rng.random() > _LOCAL_SHARE:
-            _shrink_towards_guide(self, row, 0.3 + 0.7 * rng.random(), rng)
+            _shrink_towards_guide(self, row, 0.2 + 0.8 * rng.random(), rng)
             new_prior, new_guide = _log_densities(self, row)
             return beta * (new_prior - new_guide - prior + guide)
         # The same step under the prior, for a random few.
@@ -175,9 +174,9 @@ def parametric_kernel(
         centre, scatter = draws.mean(0), np.atleast_2d(np.cov(draws.T))
         shrinkage = n_free / (n_free + len(draws))  # few draws exaggerate the correlations
         scatter = (1 - shrinkage) * scatter + np.diag(shrinkage * scatter.diagonal() + 1e-10)
-        root = np.linalg.cholesky(0.9 * scatter)
-    log_height = math.lgamma((_FREEDOM + n_free) / 2) - math.lgamma(_FREEDOM / 2)
-    log_height -= n_free / 2 * math.log(_FREEDOM / 2) + np.log(root.diagonal()).sum()
+        root = np.linalg.cholesky(0.7 * scatter)
+    each = math.lgamma((_FREEDOM + 1) / 2) - math.lgamma(_FREEDOM / 2) - math.log(_FREEDOM / 2) / 2
+    log_height = n_free * each - np.log(root.diagonal()).sum()
     latent, outs = np.zeros((2, n_free)), [aligned(size) for size in sizes]
 
     def call(thinned: bool) -> float:

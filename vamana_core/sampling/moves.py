@@ -38,7 +38,8 @@ STATISTICS = (
 )
 """The first columns of a draw's statistics. Each event's ln(L_i/VT) follows."""
 
-_UNSCREENED_SHARE = 0.05  # plain updates reach the places where L* is poor
+# Plain updates reach, and leave, the places where L* is poor. A lone term may have a sharp edge.
+_UNSCREENED_SHARE, _UNSCREENED_SHARE_ALONE = 0.05, 0.3
 _SHARED_STEPS = 4
 
 
@@ -98,7 +99,8 @@ def _update(
     n_terms = len(position)
     copy(position, trial)
     copy(work.slots, slots)
-    screened = work.screen_steps > 1 and beta > 0 and rng.random() > _UNSCREENED_SHARE
+    unscreened = _UNSCREENED_SHARE if n_terms > 1 else _UNSCREENED_SHARE_ALONE
+    screened = work.screen_steps > 1 and beta > 0 and rng.random() > unscreened
     if block < n_terms and screened:
         log_ratio = screen_term(kernel, work, block, beta, rng)
     elif block < n_terms:
