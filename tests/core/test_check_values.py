@@ -92,7 +92,10 @@ def test_reference_and_smoothness(o1o2):
     assert found["r_eff"] == pytest.approx(0.324, abs=0.01)
 
 
-@pytest.mark.parametrize(("n_components", "r_eff"), PLAIN_MONTE_CARLO)
+@pytest.mark.parametrize(
+    ("n_components", "r_eff"),
+    [pytest.param(*key, marks=[pytest.mark.slow] * (key != (3, 0.2))) for key in PLAIN_MONTE_CARLO],
+)
 def test_evidence_and_rate(real_data, tmp_path, n_components, r_eff):
     """The known values are good to 0.05 in ln Z and 3% in the rate; three of our errors add."""
     log_evidence, share, *rates = PLAIN_MONTE_CARLO[n_components, r_eff]

@@ -59,6 +59,7 @@ def test_values_at_which_a_formula_degenerates(special):
     assert_close(masses(values, at), expected, at, values, 1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:invalid value:RuntimeWarning:gwpopulation")
 @pytest.mark.parametrize("values", [PUBLISHED, drawn(1), drawn(2)])
 def test_the_density_equals_gwpopulations(values):
     """Its normalising grids are made finer than by default, where they are off by a per cent."""

@@ -72,6 +72,7 @@ class CarelessKernel(MixtureKernel):
         return 0.0 if correct_proposal(self, row, step, beta, rng) > -math.inf else -math.inf
 
 
+@pytest.mark.slow  # it compiles a sampler of its own
 def test_the_check_fails_without_the_hastings_terms(monkeypatch):
     # A copy of the entry point, so that this kernel stays out of the disk cache.
     monkeypatch.setattr(target, "run_updates", compiled(moves.run_updates.py_func))

@@ -59,6 +59,7 @@ def test_posterior_means_agree_with_quadrature(max_variance):
     assert expected_events.mean() == pytest.approx(6, abs=4 * np.sqrt(6 / expected_events.size))
 
 
+@pytest.mark.slow
 def test_evidence_under_a_threshold_obeys_the_identity():
     """Z(t) = Z(0)·P_posterior(r_eff > t)/P_prior(r_eff > t)."""
     dataset = plain.toy_dataset((8, 8.5, 9, 9.5, 10, 28), n_samples=200, n_injections=4000)
