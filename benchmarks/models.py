@@ -27,6 +27,7 @@ CURVES = {
     "mass_ratio": ("qs", "Rq", 0.3, 1),
     "redshift": ("zs", "Rz", 0, 1),
 }
+BUDGET = {"target_ess": 200, "max_updates": 1000}  # enough for ln Z, which needs no chain
 COPY = """
 import numpy as np
 from scipy.special import expit, ndtr
@@ -72,13 +73,13 @@ def run(example: str, folder: Path, workers: int | None, **changes: dict) -> Res
 
 def copy_agrees(folder: Path, workers: int | None) -> bool:
     models = {"peak": {"kind": "power_law_peak"}, "copy": {"kind": "own_peak:PowerLawPeak"}}
-    table = run("o1o2-paper", folder, workers, models=models, sampler={"target_ess": 200}).table
+    table = run("o1o2-paper", folder, workers, models=models, sampler=BUDGET).table
     gap, error = (
         np.diff(table["log_evidence"]).item(),
         np.hypot(*table["log_evidence_error"].values),
     )
     print(f"As a user's class, ln Z differs by {gap:.2f} ± {error:.2f}")
-    return bool(abs(gap) < 3 * error and table["converged"].all())
+    return bool(abs(gap) < 3 * error and table["evidence_reliable"].all())
 
 
 def agrees_with_published(fit: Posterior, path: Path) -> bool:
@@ -97,7 +98,7 @@ def agrees_with_published(fit: Posterior, path: Path) -> bool:
         )
         ours = curve["rate_band"].sel(quantile=[0.05, 0.5, 0.95]).values
         within = np.mean((band[0] <= ours[1]) & (ours[1] <= band[2]))
-        ratio, widths = ours[1] / band[1], np.log(ours[2] / ours[0]) / np.log(band[2] / band[0])
+        ratio, widths = ours[1] / band[1], (ours[2] - ours[0]) / (band[2] - band[0])
         print(
             f"  {quantity} from {low} to {high}: our median is in the band on {within:.0%}, at "
             f"{ratio.min():.2f} to {ratio.max():.2f} times theirs; "
