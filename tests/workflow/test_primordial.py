@@ -145,7 +145,8 @@ def test_figures_never_run_a_law_that_a_store_names(tmp_path):
     _instantiate.cache_clear()
 
     results = open_results(tmp_path / "own.zarr")
-    table, spins, population, rate = primordial_sections(results)[0].items
+    table, corner, spins, population, rate = primordial_sections(results)[0].items
+    assert corner.name == "pbh-corner"
     assert not (tmp_path / "ran").exists()
     assert any("effective samples" in note for note in table.notes)
     assert [len(each.figure.axes) for each in (spins, population, rate)] == [3, 3, 1]

@@ -86,7 +86,7 @@ def test_an_own_law_is_run_only_from_the_study_that_the_user_names(folder, store
     with pytest.warns(UserWarning, match="law:Nothing, which is never imported"):
         found = pbh_bounds(store, folder / "curves", "own")
     assert list(found["share_excluded"].isnull()) == [False, True, True]
-    assert "marginalised" in found.attrs["caveats"]
+    assert "does not use the number of events" in found.attrs["caveats"]
     assert len(bounds_figure(found).axes) == 1 and bounds_cells(found).rows[1][2:] == ["-"] * 5
 
     whole = pbh_bounds(store, folder / "curves", "own", study=folder / "study.toml")
