@@ -169,7 +169,8 @@ def parametric_kernel(
     density: Density, n_free: int, sizes: tuple[int, int], draws: Array | None
 ) -> ParametricKernel:
     """A kernel for a full and a thinned table of these sizes, guided by any latent ``draws``."""
-    centre, root = np.zeros(n_free), np.eye(n_free)
+    centre: Array = np.zeros(n_free)
+    root: Array = np.eye(n_free)
     if draws is not None and n_free:
         centre, scatter = draws.mean(0), np.atleast_2d(np.cov(draws.T))
         shrinkage = n_free / (n_free + len(draws))  # few draws exaggerate the correlations
