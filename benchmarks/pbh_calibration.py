@@ -29,7 +29,7 @@ from vamana_workflow.executors import open_executor
 from vamana_workflow.fits import Fit, dataset_hash
 from vamana_workflow.graph.chains import run_chains
 from vamana_workflow.graph.checkpoints import Workspace
-from vamana_workflow.graph.fitting import guided, survey_fits
+from vamana_workflow.graph.fitting import piloted, survey_fits
 from vamana_workflow.jobs import run_job
 from vamana_workflow.progress import Progress
 
@@ -80,7 +80,7 @@ def calibration(count: int, placement: dict) -> bool:
             model = replace(MODEL, reference=fit_reference(dataset))  # which guides the sampler
             fit = Fit("pbh", dataset, dataset_hash(dataset), model, SAMPLER, 1)
             survey = run_job(survey_fits([fit], None, Progress()), executor)[fit]
-            survey = run_job(guided(fit, survey, None), executor)
+            survey = run_job(piloted(fit, survey, None), executor)
             # The chains alone, since tabulating the population would cost as much again.
             job = run_chains(fit, survey, [], Workspace(None, fit.workspace), lambda row: None)
             chains, row = run_job(job, executor)

@@ -10,12 +10,11 @@ import numpy as np
 from scipy.ndimage import maximum_filter, maximum_filter1d
 from scipy.special import gammainccinv
 
-from vamana_core.distributions import MAX_SPIN
 from vamana_core.errors import InputError
 from vamana_core.isotropic_spins import aligned_spin_cdf
 from vamana_core.models.channel import Binaries, Channel, Values, evaluate
 from vamana_core.models.tabulation import centres, spin_density
-from vamana_core.points import Array
+from vamana_core.points import MAX_SPIN, Array
 from vamana_core.sampling_prior import aligned_spin_density
 
 __all__ = ["ChannelDraws", "copies", "draw_spins_given_chi_eff"]

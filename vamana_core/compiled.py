@@ -9,6 +9,7 @@ from numba.extending import overload_method
 
 __all__ = [
     "ENTRY_POINTS",
+    "INLINED_OPTIONS",
     "calling_python",
     "compiled",
     "compiled_method",
@@ -27,6 +28,8 @@ ENTRY_POINTS: list[Any] = []
 _OPTIONS = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
 # Half of the time to compile would go on unpacking arguments from Python, which never calls these.
 _INNER = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}
+# Infinities keep their meaning.
+INLINED_OPTIONS = _INNER | {"forceinline": True, "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
 
 
 def compiled(function: Function) -> Function:
@@ -46,8 +49,7 @@ def vectorised(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Both `lean` and `vectorised`, and copied into its callers: tuples of arrays pass slowly."""
-    fastmath = {"reassoc", "contract", "nsz", "arcp"}  # infinities keep their meaning
-    return cast(Function, numba.njit(function, forceinline=True, fastmath=fastmath, **_INNER))
+    return cast(Function, numba.njit(function, **INLINED_OPTIONS))
 
 
 def calling_python(function: Function) -> Function:

@@ -3,10 +3,9 @@
 import numpy as np
 from scipy.special import exprel, ndtr, ndtri
 
-from vamana_core.points import Array
+from vamana_core.points import MAX_SPIN, Array
 
 __all__ = [
-    "MAX_SPIN",
     "cut_normal_pdf",
     "cut_normal_quantile",
     "power_law_cdf",
@@ -16,7 +15,6 @@ __all__ = [
     "spin_pdf",
 ]
 
-MAX_SPIN = 0.99
 Value = Array | float
 
 

@@ -6,8 +6,7 @@ import numpy as np
 from scipy.interpolate import RegularGridInterpolator
 from scipy.signal import fftconvolve
 
-from vamana_core.distributions import MAX_SPIN
-from vamana_core.points import Array
+from vamana_core.points import MAX_SPIN, Array
 from vamana_core.sampling_prior import aligned_spin_density
 
 __all__ = ["aligned_spin_cdf", "chi_eff_density", "spins_given_chi_eff"]

@@ -7,9 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["Array", "Points", "chirp_mass", "component_masses", "spin_mean_and_scatter"]
+__all__ = ["MAX_SPIN", "Array", "Points", "chirp_mass", "component_masses", "spin_mean_and_scatter"]
 
 Array = NDArray[Any]
+
+MAX_SPIN = 0.99
+"""No model has aligned spins beyond ± this."""
 
 
 def chirp_mass(mass_1: Array, mass_2: Array) -> Array:
@@ -62,6 +65,11 @@ class Points:
     def reweighted(self, factor: Array | float) -> Self:
         """The same binaries with their weights multiplied by ``factor``."""
         return replace(self, weight=self.weight * factor)
+
+    @property
+    def has_allowed_spins(self) -> Array:
+        """Which points lie within ±`MAX_SPIN`."""
+        return np.maximum(abs(self.spin_1z), abs(self.spin_2z)) <= MAX_SPIN
 
     @property
     def chi_eff(self) -> Array:

@@ -8,7 +8,6 @@ import numpy as np
 
 from vamana_core.channel_draws import ChannelDraws
 from vamana_core.distributions import (
-    MAX_SPIN,
     cut_normal_pdf,
     cut_normal_quantile,
     power_law_pdf,
@@ -17,7 +16,7 @@ from vamana_core.distributions import (
 )
 from vamana_core.errors import InputError
 from vamana_core.models.parametric import Parametric
-from vamana_core.points import Array, Points, chirp_mass
+from vamana_core.points import MAX_SPIN, Array, Points, chirp_mass
 from vamana_core.sources import ChannelSources, Drawn, as_sources
 
 __all__ = ["TOYS", "FixedModel", "Population", "Toy", "draw_at"]

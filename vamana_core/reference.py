@@ -6,9 +6,9 @@ import numpy as np
 from scipy.optimize import minimize
 
 from vamana_core.dataset import Dataset
-from vamana_core.distributions import MAX_SPIN, power_law_quantile
+from vamana_core.distributions import power_law_quantile
 from vamana_core.errors import InputError
-from vamana_core.points import Array, Points
+from vamana_core.points import MAX_SPIN, Array, Points
 
 __all__ = ["Reference", "fit_reference"]
 
@@ -112,7 +112,7 @@ def _features(name: str, points: Points, low: float, high: float) -> Array:
         & (low <= points.chirp_mass_source)
         & (points.chirp_mass_source <= high)
         & (points.mass_ratio >= _MIN_MASS_RATIO)
-        & (np.maximum(abs(points.spin_1z), abs(points.spin_2z)) <= MAX_SPIN)
+        & points.has_allowed_spins
     ]
     if not len(points):
         raise InputError(

@@ -14,9 +14,8 @@ from gwpopulation.hyperpe import HyperparameterLikelihood
 from gwpopulation.utils import ln_powerlaw, ln_truncnorm
 
 from peers.nuts import likelihood_of, observe
-from vamana_core.distributions import MAX_SPIN
 from vamana_core.models.chirp_mass_mixture import Components
-from vamana_core.points import Array, Points
+from vamana_core.points import MAX_SPIN, Array, Points
 from vamana_core.sampling.target import Target
 
 __all__ = ["TUNED", "nautilus_evidence", "posterior"]

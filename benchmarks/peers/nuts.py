@@ -19,7 +19,6 @@ from gwpopulation.vt import ResamplingVT
 from numpyro.infer import NUTS, init_to_value
 
 from vamana_core.dataset import Dataset
-from vamana_core.distributions import MAX_SPIN
 from vamana_core.points import Array, Points
 
 __all__ = ["Chain", "likelihood_of", "observe", "run_nuts"]
@@ -49,7 +48,7 @@ def likelihood_of(
     """Our ln L and its variance. Every event has the same number of samples."""
 
     def table(points: Points, count: float) -> dict[str, Array]:
-        weight = points.weight * (np.maximum(abs(points.spin_1z), abs(points.spin_2z)) <= MAX_SPIN)
+        weight = points.weight * points.has_allowed_spins
         with np.errstate(divide="ignore"):  # gwpopulation averages p/prior over the count
             return columns(points) | {"ln_prior": -np.log(weight * count)}
 

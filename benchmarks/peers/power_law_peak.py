@@ -14,9 +14,8 @@ from gwpopulation.utils import ln_truncnorm
 
 from peers.nuts import likelihood_of, observe
 from vamana_core.dataset import Dataset, Event
-from vamana_core.distributions import MAX_SPIN
 from vamana_core.models.ranges import Range
-from vamana_core.points import Array, Points, component_masses
+from vamana_core.points import MAX_SPIN, Array, Points, component_masses
 
 __all__ = ["in_peers_names", "likelihood", "posterior"]
 

@@ -10,7 +10,7 @@ from tests.core import plain
 from vamana_core.sampling.chains import advance_chain, retain
 from vamana_core.sampling.convergence import judge_chains
 from vamana_core.sampling.evidence import N_STREAMS, advance_stream, judge_evidence, plan_evidence
-from vamana_core.sampling.pilot import add_pilot
+from vamana_core.sampling.pilot import run_pilot
 from vamana_core.sampling.survey import survey_prior
 from vamana_core.sampling.target import Target
 
@@ -63,7 +63,13 @@ def solved_problem(max_variance, cells=160):
 
 def surveyed(target, seed):
     survey = survey_prior(target, seed)
-    return survey if target.model.has_components else add_pilot(target, survey, *seed.spawn(1))
+    return survey | {"pilot": run_pilot(target, survey["starts"], seed.generate_state(4))}
+
+
+def paced(walker, leg, walk):
+    """The same walker, with so many steps in a leg and in a walk."""
+    walker.pace.steps[:] = leg, walk
+    return walker
 
 
 def evidence(target, seed, error=0.1):

@@ -14,8 +14,7 @@ from vamana_core.detection.integration import (
     node_weights,
     total_mass,
 )
-from vamana_core.distributions import MAX_SPIN
-from vamana_core.points import Array, Points
+from vamana_core.points import MAX_SPIN, Array, Points
 
 __all__ = ["Cells"]
 

@@ -20,8 +20,7 @@ from vamana_core.detection.integration import (
     waveform_shapes,
 )
 from vamana_core.detection.lagrange import interpolate, packed
-from vamana_core.distributions import MAX_SPIN
-from vamana_core.points import Array, Points
+from vamana_core.points import MAX_SPIN, Array, Points
 
 __all__ = ["Interpolant", "build_interpolant", "overhead_power"]
 

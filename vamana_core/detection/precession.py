@@ -15,8 +15,7 @@ import numpy as np
 
 from vamana_core.detection.antenna import Orientations, antenna_patterns
 from vamana_core.detection.integration import CUTOFF, GPC, frequency_sequence, mass_at, shapes_of
-from vamana_core.distributions import MAX_SPIN
-from vamana_core.points import Array, Points, component_masses
+from vamana_core.points import MAX_SPIN, Array, Points, component_masses
 
 __all__ = ["Precession", "bounding_shapes", "precessing_snr"]
 

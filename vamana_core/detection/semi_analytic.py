@@ -24,9 +24,8 @@ from vamana_core.detection.integration import (
     waveform_shapes,
 )
 from vamana_core.detection.noise import NoiseCurve
-from vamana_core.distributions import MAX_SPIN
 from vamana_core.errors import InputError
-from vamana_core.points import Array, Points, chirp_mass
+from vamana_core.points import MAX_SPIN, Array, Points, chirp_mass
 from vamana_core.sampling_prior import aligned_spin_density
 
 __all__ = ["MASS_1_RANGE", "MAX_REDSHIFT", "MIN_MASS_RATIO", "SemiAnalytic", "share_above"]

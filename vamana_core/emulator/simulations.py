@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vamana_core.distributions import MAX_SPIN
 from vamana_core.emulator.space import Space
-from vamana_core.points import Array
+from vamana_core.points import MAX_SPIN, Array
 
 __all__ = ["MIN_SIMULATIONS", "Rates", "Simulations", "Split"]
 

@@ -9,9 +9,8 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy.special import ndtr, ndtri
 
-from vamana_core.distributions import MAX_SPIN
 from vamana_core.models.ranges import Range
-from vamana_core.points import Array
+from vamana_core.points import MAX_SPIN, Array
 
 __all__ = ["Axis", "Space", "redshift_cdf", "redshift_nodes", "supported_degree"]
 

@@ -1,23 +1,20 @@
 """A dataset laid out for the compiled likelihood."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import takewhile
+from collections.abc import Iterator
+from itertools import pairwise, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from vamana_core.dataset import Dataset
-from vamana_core.distributions import MAX_SPIN
 from vamana_core.fast_math import LOG2_ZERO
-from vamana_core.likelihood.thinning import thin, thinned_sizes
 from vamana_core.points import Array, Points
 
 if TYPE_CHECKING:
     from vamana_core.models.protocol import Model
 
-__all__ = ["BLOCK", "RATE_PRIOR", "Table", "Tables", "aligned", "pack"]
+__all__ = ["BLOCK", "RATE_PRIOR", "Table", "aligned", "pack", "pieces", "sorted_rows", "subset"]
 
 BLOCK = 32
 """Points are visited in whole blocks, so that loops run wholly in vector registers."""
@@ -26,6 +23,7 @@ RATE_PRIOR = (0.1, 1000.0)
 """The ends of the log-uniform prior, in Gpc⁻³ yr⁻¹, against which a predicted rate is weighed."""
 
 _CACHE_LINE = 64
+_PIECE = 2**16  # points converted at a time, which bounds the memory
 
 
 class Table(NamedTuple):
@@ -37,6 +35,8 @@ class Table(NamedTuple):
 
     columns: Array  # (the model's columns, point), float32
     log2_weight: Array  # float32
+    chirp_mass: Array  # float32
+    inclusion: Array  # float32: each point's chance to be in this subset; empty in a full table
     blocks: Array  # (4, block): least and most chirp mass; the group's weight up to and from it
     groups: Array  # (3, group), float32: least and most chirp mass, and weight
     starts: Array  # the first block of each group that is not exact, and the end of the last
@@ -45,17 +45,8 @@ class Table(NamedTuple):
     n_exact: int  # the leading events that are one point each, which a faster loop sums
     max_log_redshift: float  # the largest ln(1 + z)
     inverse_samples: float  # Σ 1/n_i
-    is_thinned: bool
     predicts_rate: bool  # whether the density includes the rate, which is otherwise marginalised
     rate_offset: float  # which puts the evidences of both kinds on one scale
-
-
-@dataclass(frozen=True, eq=False)
-class Tables:
-    """The table of all points that matter, and a thinned one that approximates it cheaply."""
-
-    full: Table
-    thinned: Table
 
 
 def aligned(*shape: int) -> Array:
@@ -66,61 +57,83 @@ def aligned(*shape: int) -> Array:
     return memory[start : start + size].reshape(shape)
 
 
-def pack(dataset: Dataset, model: "Model") -> Tables:
-    """Lay a dataset out for a model. No model has aligned spins beyond ±0.99."""
+def sorted_rows(points: Points) -> Array:
+    """The rows that can count, by chirp mass."""
+    kept = np.flatnonzero((points.weight > 0) & points.has_allowed_spins)
+    return kept[np.argsort(points.chirp_mass_source[kept].astype(np.float32), kind="stable")]
+
+
+def pieces(points: Points, rows: Array, first: int) -> Iterator[tuple[slice, Points]]:
+    """These rows a few at a time, each with its place in a table where they start at ``first``."""
+    for start in range(0, len(rows), _PIECE):
+        piece = points[rows[start : start + _PIECE]]
+        yield slice(first + start, first + start + len(piece)), piece
+
+
+def pack(dataset: Dataset, model: "Model") -> Table:
+    """Lay a dataset out for a model."""
     n_events = len(dataset.events)
-    per_event, of_injections = thinned_sizes(n_events)
-    full, thinned, scales = [], [], []
-    for index, (_, points) in enumerate(dataset.groups()):
-        spin = np.maximum(abs(points.spin_1z), abs(points.spin_2z))
-        kept = np.flatnonzero((points.weight > 0) & (spin <= MAX_SPIN))
-        points = points[kept[np.argsort(points.chirp_mass_source[kept], kind="stable")]]
-        subset = thin(points, model.reference, per_event if index < n_events else of_injections)
-        points = points.reweighted(model.jacobian(points))
-        scales.append(points.weight.max())
-        full.append(points.reweighted(1 / scales[-1]))
-        thinned.append(subset.reweighted(model.jacobian(subset) / scales[-1]))
-    whole, cheap = (_lay_out(each, dataset, model, np.log(scales)) for each in (full, thinned))
-    return Tables(whole, cheap._replace(is_thinned=True))
-
-
-def _filled(points: Points) -> Points:
-    rows = np.arange(len(points) + -len(points) % BLOCK)
-    return points[np.minimum(rows, len(points) - 1)].reweighted(rows < len(points))
-
-
-def _lay_out(groups: Sequence[Points], dataset: Dataset, model: "Model", log_scale: Array) -> Table:
-    n_events = len(dataset.events)
-    n_exact = sum(1 for _ in takewhile(lambda points: len(points) == 1, groups[:n_events]))
-    exact = Points.concatenate([Points(*np.empty((6, 0))), *groups[:n_exact]])
-    parts = [_filled(points) for points in (exact, *groups[n_exact:])]
-    joined = Points.concatenate(parts)
-    sums = [points.weight.reshape(-1, BLOCK).sum(1) for points in parts]
-    masses, given = joined.chirp_mass_source, model.columns(joined)
-    columns = aligned(len(given) + 1, len(joined))
-    columns[:-1], columns[-1] = given, LOG2_ZERO
-    columns[-1, joined.weight > 0] = np.log2(joined.weight[joined.weight > 0])
-    spans = [(*p.chirp_mass_source[[0, -1]], p.weight.sum()) for p in groups]
+    groups = [(points, sorted_rows(points)) for _, points in dataset.groups()]
+    n_exact = sum(1 for _ in takewhile(lambda group: len(group[1]) == 1, groups[:n_events]))
+    exact = Points.concatenate([Points(*np.empty((6, 0))), *(p[r] for p, r in groups[:n_exact])])
+    parts = [(exact, np.arange(n_exact)), *groups[n_exact:]]
+    ends = np.cumsum([-(-len(rows) // BLOCK) for _, rows in parts])
+    columns = aligned(len(model.columns(exact)) + 2, BLOCK * ends[-1])
+    log_scale, max_redshift = [], 0.0
+    for (points, rows), (first, last) in zip(parts, pairwise([0, *BLOCK * ends]), strict=True):
+        weight = np.empty(last - first)
+        for place, piece in pieces(points, np.pad(rows, (0, len(weight) - len(rows)), "edge"), 0):
+            columns[:-1, first:][:, place] = *model.columns(piece), piece.chirp_mass_source
+            weight[place] = piece.weight * model.jacobian(piece)
+            max_redshift = max(max_redshift, piece.redshift.max())
+        scale = weight[:n_exact] if points is exact else weight.max(keepdims=True)
+        columns[-1, first:last] = LOG2_ZERO
+        columns[-1, first:][: len(rows)] = np.log2(weight[: len(rows)] / scale)
+        log_scale.append(np.log(scale))
+    starts = np.r_[np.zeros(n_exact, np.int64), ends]
     return Table(
-        columns=columns[:-1],
-        log2_weight=columns[-1],
-        blocks=np.array(
-            [
-                masses[::BLOCK],
-                masses[BLOCK - 1 :: BLOCK],
-                np.concatenate([np.cumsum(each) for each in sums]),
-                np.concatenate([np.cumsum(each[::-1])[::-1] for each in sums]),
-            ]
-        ),
-        groups=np.ascontiguousarray(np.reshape(spans, (-1, 3)).T, np.float32),
-        starts=np.r_[np.zeros(n_exact, np.int64), np.cumsum([len(each) for each in sums])],
-        log_scale=log_scale,
+        columns[:-2],
+        columns[-1],
+        columns[-2],
+        aligned(0),
+        *_index(columns[-2], columns[-1], starts, n_exact),
+        starts,
+        log_scale=np.concatenate(log_scale),
         n_events=n_events,
         n_exact=n_exact,
-        max_log_redshift=float(np.log1p(joined.redshift.max(initial=0))),
+        max_log_redshift=math.log1p(max_redshift),
         inverse_samples=float(sum(1 / len(event.samples) for event in dataset.events)),
-        is_thinned=False,
         predicts_rate=model.predicts_rate,
         rate_offset=math.log(math.log(RATE_PRIOR[1] / RATE_PRIOR[0]))
         - math.lgamma(max(n_events, 1)),
     )
+
+
+def subset(table: Table, rows: Array, inclusion: Array) -> Table:
+    """These points, ascending and in whole blocks, each weighted by 1/inclusion."""
+    columns = aligned(len(table.columns) + 3, len(rows))
+    columns[:-3] = table.columns[:, rows]
+    columns[-3:] = table.log2_weight[rows] - np.log2(inclusion), table.chirp_mass[rows], inclusion
+    starts = np.searchsorted(rows, BLOCK * table.starts) // BLOCK
+    blocks, groups = _index(columns[-2], columns[-3], starts, table.n_exact)
+    return table._replace(
+        columns=columns[:-3],
+        log2_weight=columns[-3],
+        chirp_mass=columns[-2],
+        inclusion=columns[-1],
+        blocks=blocks,
+        groups=groups,
+        starts=starts,
+    )
+
+
+def _index(masses: Array, log2_weight: Array, starts: Array, n_exact: int) -> tuple[Array, Array]:
+    """A table's ``blocks`` and ``groups``."""
+    weights = np.exp2(log2_weight, dtype=float).reshape(-1, BLOCK).sum(1)
+    blocks = np.array([masses[::BLOCK], masses[BLOCK - 1 :: BLOCK], weights, weights])
+    groups = np.zeros((3, len(starts) - 1), np.float32)
+    for group, (first, last) in enumerate(pairwise(starts[n_exact:]), n_exact):
+        blocks[2, first:last] = np.cumsum(weights[first:last])
+        blocks[3, first:last] = np.cumsum(weights[first:last][::-1])[::-1]
+        groups[:, group] = blocks[0, first], blocks[1, last - 1], blocks[3, first]
+    return blocks, groups

@@ -1,40 +1,107 @@
-"""Small subsets of points with about the same sums. Their quality affects speed alone."""
+"""Small subsets of a table's points with about the same sums. Their quality affects speed alone."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from vamana_core.points import Points
+from vamana_core.dataset import Dataset
+from vamana_core.likelihood.table import BLOCK, Table, pieces, sorted_rows
+from vamana_core.points import Array, Points
 from vamana_core.reference import Reference
 
-__all__ = ["thin", "thinned_sizes"]
+__all__ = ["Thinner"]
 
 _UNIT = 64  # points that the inner loop takes in one turn
+_GOLDEN = (5**0.5 - 1) / 2
+_EVEN_SHARE, _GUESSED_SHARE = 0.1, 0.25  # of what is guessed; and of that, once more is known
 
 
-def thinned_sizes(n_events: int) -> tuple[int, int]:
-    """The points to keep of each event and of the injections. The error of ln L grows with n."""
-    per_event, injections = 14 * n_events**0.5, max(1024, min(1.6 * n_events**2, 120 * n_events))
-    return int(-(-per_event // _UNIT) * _UNIT), int(-(-injections // _UNIT) * _UNIT)
+def _thinned_sizes(table: Table) -> Array:
+    """The points to keep of each group that is not exact. The error of ln L grows with n."""
+    n_events, sizes = table.n_events, BLOCK * np.diff(table.starts[table.n_exact :])
+    wanted = np.maximum(np.minimum(sizes / 16, 256), 14 * n_events**0.5)
+    if len(sizes) > n_events - table.n_exact:
+        wanted[-1] = max(np.clip(sizes[-1] / 8, 1024, 4096), min(2.4 * n_events, 150) * n_events)
+    return np.minimum(sizes, _UNIT * np.ceil(wanted / _UNIT).astype(int))
 
 
-def thin(points: Points, reference: Reference, size: int) -> Points:
-    """An evenly spread subset, in the order of the points."""
-    if len(points) <= size:
-        return points
-    importance = points.weight * reference.broad_density(points)
-    importance = 0.9 * importance / importance.sum() + 0.1 / len(points)
-    # In units of the scales on which populations vary.
-    coordinates = np.array(
+@dataclass(frozen=True, eq=False)
+class Thinner:
+    """Chooses points of one table. Both arrays are over its points."""
+
+    table: Table
+    order: Array  # within each group, one in which neighbours are alike
+    guess: Array  # at each point's share of its group's sum
+
+    @classmethod
+    def of(cls, table: Table, dataset: Dataset, reference: Reference) -> Self:
+        """For the table of this dataset."""
+        order = np.arange(len(table.log2_weight), dtype=np.int32)
+        guess = np.zeros(len(order), np.float32)
+        groups = dataset.groups()[table.n_exact :]
+        for (_, points), (first, last, size) in zip(groups, _spans(table), strict=True):
+            if size < last - first:
+                rows = sorted_rows(points)
+                shares, coordinates = np.empty(len(rows)), np.empty((len(rows), 5))
+                for place, piece in pieces(points, rows, 0):
+                    shares[place] = piece.weight * reference.broad_density(piece)
+                    coordinates[place] = _coordinates(piece)
+                shares = (1 - _EVEN_SHARE) * shares / shares.sum() + _EVEN_SHARE / len(rows)
+                guess[first:][: len(rows)] = shares
+                order[first:][: len(rows)] = first + KDTree(coordinates, leafsize=8).indices
+        return cls(table, order, guess)
+
+    def choose(self, squares: Array | None = None) -> tuple[Array, Array]:
+        """The rows and their chances of inclusion, for `vamana_core.likelihood.table.subset`.
+
+        ``squares`` has each point's squared share of its group's sum, added up over some draws
+        of the posterior. Chances in proportion to its root give those sums the least variance.
+        """
+        inclusion = np.ones(len(self.order), np.float32)
+        is_kept = np.ones(len(self.order), bool)
+        for first, last, size in _spans(self.table):
+            if size < last - first:
+                order = self.order[first:last]
+                shares = self.guess[order].astype(float)
+                if squares is not None:
+                    learnt = np.sqrt(squares[order], dtype=float)
+                    shares = _GUESSED_SHARE * shares + (1 - _GUESSED_SHARE) * learnt / learnt.sum()
+                # Were all of a sum's terms alike, the errors of their rough powers would add up.
+                shares *= np.exp2(np.arange(len(shares)) * _GOLDEN % 1)
+                inclusion[order] = chances = _chances(shares, size)
+                # Even steps along a k-d tree's order stratify every coordinate.
+                is_kept[order] = np.diff(np.round(np.cumsum(chances)), prepend=0) > 0
+        return np.flatnonzero(is_kept).astype(np.int32), inclusion[is_kept]
+
+
+def _spans(table: Table) -> list[tuple[int, int, int]]:
+    """The first and last point, and the number to keep, of each group that is not exact."""
+    spans = pairwise(BLOCK * table.starts[table.n_exact :])
+    return [(*span, size) for span, size in zip(spans, _thinned_sizes(table), strict=True)]
+
+
+def _coordinates(points: Points) -> Array:
+    """In units of the scales on which populations vary."""
+    return np.column_stack(
         [
             np.log(points.chirp_mass_source) / 0.12,
-            points.mass_ratio / 0.3,
+            points.mass_ratio / 0.15,
             (points.spin_1z + points.spin_2z) / 0.3,
             abs(points.spin_1z - points.spin_2z) / 0.3,
             points.redshift / 0.5,
         ]
     )
-    # Neighbours in a k-d tree's order are alike, so even steps along it stratify every coordinate.
-    order = KDTree(coordinates.T, leafsize=8).indices
-    rows = order[np.searchsorted(np.cumsum(importance[order]), (np.arange(size) + 0.5) / size)]
-    rows.sort()
-    return points[rows].reweighted(1 / (size * importance[rows]))
+
+
+def _chances(shares: Array, size: int) -> Array:
+    """In proportion to the shares but below one, and adding up to ``size``."""
+    most = 1 - 1e-6  # so that rounding can never take a point twice
+    chances = shares * (size / shares.sum())
+    while chances.max() > most:
+        is_free = chances < most
+        scale = (size - most * (~is_free).sum()) / chances[is_free].sum()
+        chances = np.where(is_free, chances * scale, most)
+    return chances

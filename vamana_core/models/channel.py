@@ -15,10 +15,17 @@ from typing import Literal
 import numpy as np
 
 from vamana_core.compiled import entry_point, vectorised
-from vamana_core.distributions import MAX_SPIN
 from vamana_core.fast_math import LOG2_E
+from vamana_core.models.normal import spin_area
 from vamana_core.models.ranges import Range
-from vamana_core.points import Array, Points, chirp_mass, component_masses, spin_mean_and_scatter
+from vamana_core.points import (
+    MAX_SPIN,
+    Array,
+    Points,
+    chirp_mass,
+    component_masses,
+    spin_mean_and_scatter,
+)
 
 __all__ = [
     "GROWTH_PRIORS",
@@ -163,9 +170,7 @@ def _add_parabola(
 
 @entry_point
 def _add_spins(middle: Array, apart: Array, mean: float, std: float, out: Array) -> None:
-    width = math.sqrt(2) * std
-    area = (math.erf((MAX_SPIN - mean) / width) + math.erf((MAX_SPIN + mean) / width)) / 2
-    top = np.float32(-math.log2(math.pi * (width * area) ** 2))
+    top = np.float32(-math.log2(spin_area(mean, std)))
     _add_parabola(middle, apart, top, np.float32(mean), np.float32(LOG2_E / std**2), out)
 
 

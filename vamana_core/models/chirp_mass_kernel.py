@@ -4,12 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
 from vamana_core.compiled import inlined, lean
-from vamana_core.distributions import MAX_SPIN
 from vamana_core.fast_math import LOG2_E, LOG2_ZERO
 from vamana_core.likelihood.table import Table
+from vamana_core.models.normal import normal_cdf, spin_area
+from vamana_core.models.protocol import WEIGHT
 from vamana_core.points import Array, Points, spin_mean_and_scatter
 from vamana_core.sampling.proposals import (
     chi_square_step,
@@ -23,70 +23,33 @@ __all__ = ["Component", "MixtureKernel", "component_columns"]
 MEAN, STD, SPIN_MEAN, SPIN_STD, Q_SLOPE, Q_MIN, KAPPA = range(1, 8)
 
 _REDRAW_SHARE = 0.2
-_TABLE_END, _TABLE_STEPS = 9, 64  # of the normal CDF's table, in and per standard deviation
-
-
-def _tabulate_cubics() -> Array:
-    x = np.linspace(-_TABLE_END, _TABLE_END, 2 * _TABLE_END * _TABLE_STEPS + 1)
-    pdf = np.exp(-(x**2) / 2) / math.sqrt(2 * math.pi)
-    return np.column_stack([x, ndtr(x), pdf, -x * pdf / 2, (x**2 - 1) * pdf / 6])
-
-
-_CUBICS = _tabulate_cubics()
 
 
 def component_columns(points: Points) -> Array:
     """The columns that `Component.log2_shape` reads."""
-    return np.array(
-        [
-            points.chirp_mass_source,
-            *spin_mean_and_scatter(points.spin_1z, points.spin_2z),
-            np.log2(points.mass_ratio),
-            np.log2(1 + points.redshift),
-        ]
-    )
-
-
-@lean
-def _normal_cdf(x: float) -> float:
-    return 0.5 * math.erfc(-x / math.sqrt(2))
-
-
-@lean
-def _quick_normal_cdf(x: float) -> float:
-    """Within 1e-10, by a cubic about the nearest tabulated point."""
-    x = min(max(x, -_TABLE_END), _TABLE_END)
-    row = np.uint64((x + _TABLE_END) * _TABLE_STEPS + 0.5)
-    d = x - _CUBICS[row, 0]
-    return _CUBICS[row, 1] + d * (_CUBICS[row, 2] + d * (_CUBICS[row, 3] + d * _CUBICS[row, 4]))
+    middle, apart = spin_mean_and_scatter(points.spin_1z, points.spin_2z)
+    log2_q, log2_scale = np.log2([points.mass_ratio, 1 + points.redshift])
+    return np.array([points.chirp_mass_source, middle, log2_q, apart, log2_scale])
 
 
 class Component(NamedTuple):
     """One component, as a `vamana_core.models.protocol.Term`."""
 
-    peak: float
-    centre: float
-    reach_below: float
-    reach_above: float
+    per_mass: np.float32  # in units that make the exponent a plain square
     mean: np.float32
-    mass_curvature: np.float32
+    per_spin: np.float32
     spin_mean: np.float32
-    spin_curvature: np.float32
     q_slope: np.float32
     log2_q_min: np.float32
     kappa: np.float32
     offset: np.float32
 
-    def log2_shape(self, columns: Array, i: int | np.uint64) -> np.float32:
-        mass, spin = columns[0, i] - self.mean, columns[1, i] - self.spin_mean
-        shape = (
-            self.offset
-            - self.mass_curvature * mass * mass
-            - self.spin_curvature * (spin * spin + columns[2, i])
-            - self.q_slope * columns[3, i]
-            + self.kappa * columns[4, i]
-        )
-        return shape if columns[3, i] >= self.log2_q_min else LOG2_ZERO
+    def log2_shape(self, columns: Array, i: int | np.uint64, base: np.float32) -> np.float32:
+        mass = self.per_mass * columns[0, i] - self.mean
+        spin = self.per_spin * columns[1, i] - self.spin_mean
+        shape = base + self.offset + self.kappa * columns[4, i] - self.q_slope * columns[2, i]
+        shape -= mass * mass + spin * spin + self.per_spin**2 * columns[3, i]
+        return shape if columns[2, i] >= self.log2_q_min else LOG2_ZERO
 
 
 @lean
@@ -129,38 +92,31 @@ class MixtureKernel(NamedTuple):
     mass_guide: Array
     spin_guide: Array
 
-    def term(self, row: Array, table: Table) -> Component:
-        mean, std, spin_mean, spin_std = row[MEAN], row[STD], row[SPIN_MEAN], row[SPIN_STD]
-        log_q_min, power = math.log(row[Q_MIN]), 1 - row[Q_SLOPE]
+    def prepare(self, row: Array, table: Table, constants: Array) -> None:
+        mean, std, slope, kappa = row[MEAN], row[STD], row[Q_SLOPE], row[KAPPA]
+        log_q_min, power = math.log(row[Q_MIN]), 1 - slope
         q_area = -log_q_min if power == 0 else -math.expm1(power * log_q_min) / power
-        spin_area = _normal_cdf((MAX_SPIN - spin_mean) / spin_std) - _normal_cdf(
-            (-MAX_SPIN - spin_mean) / spin_std
-        )
-        area = (2 * math.pi) ** 1.5 * std * _normal_cdf(mean / std) * (spin_std * spin_area) ** 2
-        log_top = max(0.0, -row[Q_SLOPE] * log_q_min) + max(
-            0.0, row[KAPPA] * table.max_log_redshift
-        )
-        return Component(
-            math.exp(log_top) / (area * q_area),
-            mean,
-            std,
-            std,
-            np.float32(mean),
-            np.float32(0.5 * LOG2_E / std**2),
-            np.float32(spin_mean),
-            np.float32(LOG2_E / spin_std**2),
-            np.float32(row[Q_SLOPE]),
-            np.float32(log_q_min * LOG2_E),
-            np.float32(row[KAPPA]),
-            np.float32(-log_top * LOG2_E),
-        )
+        mass_area = math.sqrt(2 * math.pi) * std * normal_cdf(mean / std)
+        log_top = max(0.0, -slope * log_q_min) + max(0.0, kappa * table.max_log_redshift)
+        peak = math.exp(log_top) / (mass_area * q_area * spin_area(row[SPIN_MEAN], row[SPIN_STD]))
+        bounds = peak, mean, std, std
+        per_mass, per_spin = math.sqrt(LOG2_E / 2) / std, math.sqrt(LOG2_E) / row[SPIN_STD]
+        masses, spins = (per_mass, per_mass * mean), (per_spin, per_spin * row[SPIN_MEAN])
+        rest = slope, log_q_min * LOG2_E, kappa, -log_top * LOG2_E
+        for index, value in enumerate(bounds + masses + spins + rest):
+            constants[index] = value
 
-    def fill_bins(self, row: Array, bins: Array) -> None:
-        mean, per_std, per_area = row[MEAN], 1 / row[STD], 1 / _normal_cdf(row[MEAN] / row[STD])
-        below = _quick_normal_cdf((self.bin_edges[0] - mean) * per_std)
+    def term(self, constants: Array, table: Table) -> Component:
+        c, f = constants[4:], np.float32
+        return Component(f(c[0]), f(c[1]), f(c[2]), f(c[3]), f(c[4]), f(c[5]), f(c[6]), f(c[7]))
+
+    def add_bins(self, row: Array, bins: Array) -> None:
+        mean, per_std = row[MEAN], 1 / row[STD]
+        scale = row[WEIGHT] / normal_cdf(mean * per_std)
+        below = normal_cdf((self.bin_edges[0] - mean) * per_std)
         for j in range(len(bins)):
-            above = _quick_normal_cdf((self.bin_edges[j + 1] - mean) * per_std)
-            bins[j], below = (above - below) * per_area, above
+            above = normal_cdf((self.bin_edges[j + 1] - mean) * per_std)
+            bins[j], below = bins[j] + (above - below) * scale, above
 
     def draw(self, position: Array, rng: np.random.Generator) -> None:
         for k in range(len(position)):
@@ -173,7 +129,7 @@ class MixtureKernel(NamedTuple):
     def propose(self, row: Array, step: float, beta: float, rng: np.random.Generator) -> float:
         chosen, count = choose_subset(len(self.own), rng)
         # Draws from the prior can jump between modes, but only a term that the data hardly need.
-        redraw = rng.random() < _REDRAW_SHARE * min(step, 1.0)
+        redraw = rng.random() < _REDRAW_SHARE * step
         step, log_ratio = step / math.sqrt(count), 0.0
         row[STD] = width = row[STD] / row[MEAN]
         for index in range(len(self.own) - 1, -1, -1):  # the mean's step needs the new width

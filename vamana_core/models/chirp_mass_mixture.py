@@ -7,13 +7,13 @@ is a density per unit (source Mc, q, s1z, s2z) that integrates to one at z = 0. 
 at 0, T a normal cut at ±0.99, and P(q) ∝ q^(−α) on [q_min, 1].
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from vamana_core.dataset import Dataset
 from vamana_core.distributions import (
-    MAX_SPIN,
     cut_normal_pdf,
     cut_normal_quantile,
     power_law_mean,
@@ -21,12 +21,12 @@ from vamana_core.distributions import (
     power_law_quantile,
     spin_pdf,
 )
-from vamana_core.likelihood.table import Tables
+from vamana_core.likelihood.table import Table
 from vamana_core.models.chirp_mass_kernel import KAPPA, MEAN, MixtureKernel, component_columns
 from vamana_core.models.mixture_prior import MixturePrior
 from vamana_core.models.protocol import Cost
 from vamana_core.models.ranges import Range
-from vamana_core.points import Array, Points
+from vamana_core.points import MAX_SPIN, Array, Points
 from vamana_core.reference import Reference
 from vamana_core.sampling.proposals import guide_cdf
 
@@ -107,7 +107,7 @@ class ChirpMassMixture:
     kind = "chirp_mass_mixture"
     has_components = True
     predicts_rate = False
-    cost = Cost(500, 0.25)
+    cost = Cost(350, 0.18)
 
     @property
     def n_components(self) -> int:
@@ -121,7 +121,7 @@ class ChirpMassMixture:
     def table_key(self) -> tuple[type, Reference]:
         return type(self), self.reference
 
-    def kernel(self, tables: Tables | None = None, pilot: Array | None = None) -> MixtureKernel:
+    def kernel(self, tables: Sequence[Table] = (), pilot: Array | None = None) -> MixtureKernel:
         prior, reference = self.prior, self.reference
         ranges = np.array([(0.0, 1.0), *self.ranges.values()])
         free = ranges[:, 0] < ranges[:, 1]
@@ -137,7 +137,7 @@ class ChirpMassMixture:
             bin_edges=reference.bin_edges(),
             own=np.flatnonzero(free),
             ranges=ranges,
-            scales=np.array([0, 6 / max(np.log(high / low), 0.01), 3, 3, 3, 15, 1, 12]),
+            scales=np.array([0, 9 / max(np.log(high / low), 0.01), 4, 1.2, 2.5, 15, 0.7, 12]),
             mass_guide=guide_cdf(per_log_mass),
             spin_guide=guide_cdf(spin_pdf(spins, reference.spin_mean, reference.spin_std)),
         )

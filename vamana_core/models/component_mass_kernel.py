@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from vamana_core.compiled import inlined, lean
-from vamana_core.distributions import MAX_SPIN
 from vamana_core.fast_math import LOG2_E
 from vamana_core.likelihood.table import Table
+from vamana_core.models.normal import spin_area
 from vamana_core.points import Array
 from vamana_core.sampling.proposals import choose_subset, reflected_step
 
@@ -41,30 +41,22 @@ class Component(NamedTuple):
     Its columns are m1, m2, the mean spin, the square of half their difference, and log2(1 + z).
     """
 
-    peak: float
-    centre: float
-    reach_below: float
-    reach_above: float
+    per_mass_1: np.float32  # in units that make the exponent a plain square
     mean_1: np.float32
-    curvature_1: np.float32
+    per_mass_2: np.float32  # given m1
     mean_2: np.float32
     regression: np.float32  # of m2 on m1
-    curvature_2: np.float32  # given m1
+    per_spin: np.float32
     spin_mean: np.float32
-    spin_curvature: np.float32
     kappa: np.float32
     offset: np.float32
 
-    def log2_shape(self, columns: Array, i: int | np.uint64) -> np.float32:
-        first, spin = columns[0, i] - self.mean_1, columns[2, i] - self.spin_mean
-        second = columns[1, i] - self.mean_2 - self.regression * first
-        return (
-            self.offset
-            - self.curvature_1 * first * first
-            - self.curvature_2 * second * second
-            - self.spin_curvature * (spin * spin + columns[3, i])
-            + self.kappa * columns[4, i]
-        )
+    def log2_shape(self, columns: Array, i: int | np.uint64, base: np.float32) -> np.float32:
+        first = self.per_mass_1 * columns[0, i] - self.mean_1
+        second = self.per_mass_2 * columns[1, i] - self.mean_2 - self.regression * first
+        spin = self.per_spin * columns[2, i] - self.spin_mean
+        squares = first * first + second * second + spin * spin + self.per_spin**2 * columns[3, i]
+        return base + self.offset + self.kappa * columns[4, i] - squares
 
 
 @lean
@@ -128,15 +120,13 @@ class ComponentMassKernel(NamedTuple):
     own: Array  # the free parameters that each component has to itself
     ranges: Array  # (column of a position, 2); in the weight's place, that of the means' ratio
 
-    def term(self, row: Array, table: Table) -> Component:
+    def prepare(self, row: Array, table: Table, constants: Array) -> None:
         mean_1, mean_2, rho = row[MASS_1], row[MASS_2], row[CORRELATION]
         std_1, std_2, spin_std = row[STD_1] * mean_1, row[STD_2] * mean_2, row[SPIN_STD]
         given_first = std_2 * math.sqrt(1 - rho**2)
         apart = math.sqrt(2 * ((std_1 - rho * std_2) ** 2 + given_first**2))
         ordered = math.erfc((mean_2 - mean_1) / apart) / 2
-        width, spin_mean = math.sqrt(2) * spin_std, row[SPIN_MEAN]
-        spins = math.erf((MAX_SPIN - spin_mean) / width) + math.erf((MAX_SPIN + spin_mean) / width)
-        area = math.pi**2 * std_1 * given_first * ordered * (spin_std * spins) ** 2
+        area = 2 * math.pi * std_1 * given_first * ordered * spin_area(row[SPIN_MEAN], spin_std)
         kappa = row[KAPPA_MEAN] + row[OFFSET]
         log_top = max(0.0, kappa * table.max_log_redshift)
         # Chirp mass is concave, so it lies below its tangent plane at the means. And it cannot
@@ -144,23 +134,23 @@ class ComponentMassKernel(NamedTuple):
         chirp_mass = math.exp(0.2 * math.log((mean_1 * mean_2) ** 3 / (mean_1 + mean_2)))
         first = (0.6 - 0.2 * mean_1 / (mean_1 + mean_2)) * row[STD_1]
         second = (0.6 - 0.2 * mean_2 / (mean_1 + mean_2)) * row[STD_2]
-        return Component(
-            math.exp(log_top) / area,
-            chirp_mass,
-            chirp_mass * max(row[STD_1], row[STD_2]),
-            chirp_mass * math.sqrt(first**2 + second**2 + 2 * rho * first * second),
-            np.float32(mean_1),
-            np.float32(LOG2_E / 2 / std_1**2),
-            np.float32(mean_2),
-            np.float32(rho * std_2 / std_1),
-            np.float32(LOG2_E / 2 / given_first**2),
-            np.float32(spin_mean),
-            np.float32(LOG2_E / spin_std**2),
-            np.float32(kappa),
-            np.float32(-log_top * LOG2_E),
-        )
+        below = chirp_mass * max(row[STD_1], row[STD_2])
+        above = chirp_mass * math.sqrt(first**2 + second**2 + 2 * rho * first * second)
+        bounds = math.exp(log_top) / area, chirp_mass, below, above
+        per_1, per_2 = math.sqrt(LOG2_E / 2) / std_1, math.sqrt(LOG2_E / 2) / given_first
+        per_spin = math.sqrt(LOG2_E) / spin_std
+        heavier = per_1, per_1 * mean_1
+        lighter = per_2, per_2 * mean_2, rho * std_2 / given_first
+        rest = per_spin, per_spin * row[SPIN_MEAN], kappa, -log_top * LOG2_E
+        for index, value in enumerate(bounds + heavier + lighter + rest):
+            constants[index] = value
 
-    def fill_bins(self, row: Array, bins: Array) -> None:
+    def term(self, constants: Array, table: Table) -> Component:
+        c, f = constants[4:], np.float32
+        masses = f(c[0]), f(c[1]), f(c[2]), f(c[3]), f(c[4])
+        return Component(*masses, f(c[5]), f(c[6]), f(c[7]), f(c[8]))
+
+    def add_bins(self, row: Array, bins: Array) -> None:
         bins[0] = math.nan  # there is no r_eff
 
     def draw(self, position: Array, rng: np.random.Generator) -> None:
@@ -176,7 +166,8 @@ class ComponentMassKernel(NamedTuple):
     def propose(self, row: Array, step: float, beta: float, rng: np.random.Generator) -> float:
         chosen, count = choose_subset(len(self.own), rng)
         # Long steps can jump between modes, but only a term that the data hardly need.
-        step *= 5 if rng.random() < _REDRAW_SHARE * min(step, 1.0) else 1 / math.sqrt(count)
+        is_long = rng.random() < _REDRAW_SHARE * step
+        step = 5 * min(step, 1.0) if is_long else step / math.sqrt(count)
         log_ratio, tail = 0.0, _tail(row[SPIN_MEAN], _FLAT_SPIN)
         for index, parameter in enumerate(self.own):
             if chosen >> index & 1:

@@ -7,7 +7,7 @@ m1²/Mc it is a density in θ. Widths are at most a quarter of their means, so u
 component lies at negative masses, which is neglected.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -15,9 +15,9 @@ import numpy as np
 from scipy.special import ndtr
 
 from vamana_core.dataset import Dataset
-from vamana_core.distributions import MAX_SPIN, cut_normal_quantile, spin_pdf
+from vamana_core.distributions import cut_normal_quantile, spin_pdf
 from vamana_core.errors import InputError
-from vamana_core.likelihood.table import Tables
+from vamana_core.likelihood.table import Table
 from vamana_core.models.component_mass_kernel import (
     COLUMNS,
     KAPPA_MEAN,
@@ -27,7 +27,14 @@ from vamana_core.models.component_mass_kernel import (
 from vamana_core.models.protocol import Cost
 from vamana_core.models.ranges import Range, resolve_ranges
 from vamana_core.models.tabulation import centres
-from vamana_core.points import Array, Points, chirp_mass, component_masses, spin_mean_and_scatter
+from vamana_core.points import (
+    MAX_SPIN,
+    Array,
+    Points,
+    chirp_mass,
+    component_masses,
+    spin_mean_and_scatter,
+)
 from vamana_core.reference import Reference
 
 __all__ = ["ComponentMassMixture", "MassComponents"]
@@ -141,7 +148,7 @@ class ComponentMassMixture:
     has_components = True
     predicts_rate = False
     r_eff = 0.0
-    cost = Cost(500, 0.3)
+    cost = Cost(400, 0.25)
 
     @classmethod
     def with_ranges(
@@ -170,7 +177,7 @@ class ComponentMassMixture:
         return type(self), self.reference
 
     def kernel(
-        self, tables: Tables | None = None, pilot: Array | None = None
+        self, tables: Sequence[Table] = (), pilot: Array | None = None
     ) -> ComponentMassKernel:
         ranges = np.array([self.ranges[name] for name in ("mean_mass_ratio", *COLUMNS[1:])])
         free = ranges[:, 0] < ranges[:, 1]

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from vamana_core.distributions import MAX_SPIN
 from vamana_core.errors import InputError
 from vamana_core.models.ranges import Range, resolve_ranges
+from vamana_core.points import MAX_SPIN
 from vamana_core.reference import Reference
 
 __all__ = ["MixturePrior", "Preset", "RedshiftEvolution", "mixture_prior"]

@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from vamana_core.distributions import MAX_SPIN
 from vamana_core.errors import InputError
 from vamana_core.models.channel import Binaries, Channel, Values, evaluate
 from vamana_core.models.tabulation import centres, mass_cells, spin_density
-from vamana_core.points import Array
+from vamana_core.points import MAX_SPIN, Array
 
 __all__ = ["check_normalisation"]
 

@@ -1,9 +1,9 @@
 """A model with a fixed list of named parameters: one channel, or the sum of several."""
 
+import weakref
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import xarray as xr
@@ -11,11 +11,10 @@ from scipy.special import ndtr
 
 from vamana_core.compiled import entry_point, vectorised
 from vamana_core.dataset import Dataset
-from vamana_core.distributions import MAX_SPIN
 from vamana_core.errors import InputError
 from vamana_core.fast_math import LOG2_ZERO, exp2, log2
 from vamana_core.isotropic_spins import spins_given_chi_eff
-from vamana_core.likelihood.table import Tables
+from vamana_core.likelihood.table import Table
 from vamana_core.models.channel import Binaries, Channel, Values
 from vamana_core.models.parametric_kernel import ParametricKernel, parametric_kernel
 from vamana_core.models.protocol import Cost
@@ -29,7 +28,7 @@ __all__ = ["Parametric"]
 _FARTHEST = 6.0
 _WEIGHING_DRAWS = 125
 _Evaluator = Callable[[Values, Array], None]
-_PREPARED: WeakKeyDictionary[Tables, list[_Evaluator]] = WeakKeyDictionary()
+_PREPARED: dict[int, _Evaluator] = {}  # by the identity of a table's columns, while those live
 
 
 @dataclass(frozen=True)
@@ -97,24 +96,14 @@ class Parametric:
         return Cost(float(call), float(point) + 0.5)
 
     def jacobian(self, points: Points) -> float:
-        return 1.0
+        return 1.0  # `prepare` gives densities in θ, which simulations need too
 
     def columns(self, points: Points) -> Array:
-        return np.array(list(points.columns().values())[:-1])
+        return np.array(astuple(Binaries.of(points)))
 
-    def kernel(self, tables: Tables | None = None, pilot: Array | None = None) -> ParametricKernel:
-        evaluators: list[_Evaluator] = []
-        sizes = 0, 0
-        if tables is not None:
-            if tables not in _PREPARED:
-                _PREPARED[tables] = [
-                    self.prepare(
-                        Points(*np.vstack([table.columns, table.log2_weight], dtype=float))
-                    )
-                    for table in (tables.full, tables.thinned)
-                ]
-            evaluators = _PREPARED[tables]
-            sizes = len(tables.full.log2_weight), len(tables.thinned.log2_weight)
+    def kernel(self, tables: Sequence[Table] = (), pilot: Array | None = None) -> ParametricKernel:
+        evaluators = [self._prepared(table) for table in tables]
+        sizes = [len(table.log2_weight) for table in tables] or [0, 0]
 
         def density(latent: Array, thinned: bool, out: Array) -> None:
             if len(out):
@@ -123,9 +112,17 @@ class Parametric:
         draws = None if pilot is None else pilot[:, 0, 1:]
         return parametric_kernel(density, len(self._free[0]), sizes, draws)
 
+    def _prepared(self, table: Table) -> _Evaluator:
+        if (key := id(table.columns)) not in _PREPARED:
+            _PREPARED[key] = self._prepare_all(Binaries(*table.columns.astype(float)))
+            weakref.finalize(table.columns, _PREPARED.pop, key)
+        return _PREPARED[key]
+
     def prepare(self, points: Points) -> _Evaluator:
-        """A function that sets log2 p(θ) at the points, times the rate if that is predicted."""
-        binaries = Binaries.of(points)
+        """A function that sets log2 p(θ), times the rate if that is predicted."""
+        return self._prepare_all(Binaries.of(points))
+
+    def _prepare_all(self, binaries: Binaries) -> _Evaluator:
         first, *others = (self._prepare(channel, binaries) for _, channel in self.channels)
 
         def add_up(values: Values, out: Array) -> None:
@@ -188,7 +185,7 @@ class Parametric:
         points = Points.concatenate([event.samples for event in dataset.events])
         sizes = np.array([len(event.samples) for event in dataset.events])
         firsts, density, shares = np.cumsum(sizes) - sizes, self.prepare(points), 0.0
-        weight = points.weight * (np.maximum(abs(points.spin_1z), abs(points.spin_2z)) <= MAX_SPIN)
+        weight = points.weight * points.has_allowed_spins
         for draw in values:
             density(draw, logarithm := np.empty(len(points), np.float32))
             terms = weight * np.exp2(logarithm, dtype=float)

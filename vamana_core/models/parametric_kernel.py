@@ -8,7 +8,7 @@ At β the target is g^(1 − β)·(prior·L)^β. Until a guide is learnt, g is t
 
 import math
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numba
@@ -16,6 +16,7 @@ import numpy as np
 
 from vamana_core.compiled import calling_python, lean
 from vamana_core.likelihood.table import Table, aligned
+from vamana_core.models.protocol import CENTRE, PEAK, REACH_ABOVE, REACH_BELOW
 from vamana_core.points import Array
 
 __all__ = ["Density", "ParametricKernel", "parametric_kernel"]
@@ -44,15 +45,11 @@ def _evaluate(handle: int, thinned: bool) -> float:
 class Evaluated(NamedTuple):
     """A density that is known at each point, as a `vamana_core.models.protocol.Term`."""
 
-    peak: float
-    centre: float
-    reach_below: float
-    reach_above: float
     log2_density: Array
     top: np.float32
 
-    def log2_shape(self, columns: Array, i: int | np.uint64) -> np.float32:
-        return self.log2_density[i] - self.top
+    def log2_shape(self, columns: Array, i: int | np.uint64, base: np.float32) -> np.float32:
+        return base + (self.log2_density[i] - self.top)
 
 
 @lean
@@ -120,20 +117,26 @@ class ParametricKernel(NamedTuple):
     full: Array
     thinned: Array
 
-    def term(self, row: Array, table: Table) -> Evaluated:
-        which = int(table.is_thinned)
+    def prepare(self, row: Array, table: Table, constants: Array) -> None:
+        is_thinned = len(table.inclusion) > 0
+        which = int(is_thinned)
         known = not math.isnan(self.tops[which])
         for i in range(len(self.white)):
             known &= self.latent[which, i] == row[i + 1]
             self.latent[which, i] = row[i + 1]
         if not known:
             self.tops[which] = math.nan  # in case the call raises
-            self.tops[which] = _evaluate(self.handle[0], table.is_thinned)
-        top = self.tops[which]
-        values = self.thinned if table.is_thinned else self.full
-        return Evaluated(2.0**top, 0.0, _EVERYWHERE, _EVERYWHERE, values, np.float32(top))
+            self.tops[which] = _evaluate(self.handle[0], is_thinned)
+        constants[PEAK], constants[CENTRE] = 2.0 ** self.tops[which], 0.0
+        constants[REACH_BELOW] = constants[REACH_ABOVE] = _EVERYWHERE
 
-    def fill_bins(self, row: Array, bins: Array) -> None:
+    def term(self, constants: Array, table: Table) -> Evaluated:
+        """The one that was last prepared for this table."""
+        if len(table.inclusion):
+            return Evaluated(self.thinned, np.float32(self.tops[1]))
+        return Evaluated(self.full, np.float32(self.tops[0]))
+
+    def add_bins(self, row: Array, bins: Array) -> None:
         bins[0] = math.nan  # there is no r_eff
 
     def draw(self, position: Array, rng: np.random.Generator) -> None:
@@ -166,7 +169,7 @@ class ParametricKernel(NamedTuple):
 
 
 def parametric_kernel(
-    density: Density, n_free: int, sizes: tuple[int, int], draws: Array | None
+    density: Density, n_free: int, sizes: Sequence[int], draws: Array | None
 ) -> ParametricKernel:
     """A kernel for a full and a thinned table of these sizes, guided by any latent ``draws``."""
     centre: Array = np.zeros(n_free)

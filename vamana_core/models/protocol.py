@@ -5,7 +5,7 @@ weight, then the term's parameters in coordinates of the model's choice. `Kernel
 named tuples whose methods are compiled into the sampler.
 """
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -13,36 +13,44 @@ import xarray as xr
 
 from vamana_core.compiled import compiled_method
 from vamana_core.dataset import Dataset
-from vamana_core.likelihood.table import Table, Tables
+from vamana_core.likelihood.table import Table
 from vamana_core.models.ranges import Range
 from vamana_core.points import Array, Points
 from vamana_core.reference import Reference
 
-__all__ = ["WEIGHT", "Cost", "Kernel", "Model", "Term"]
+__all__ = [
+    "CENTRE",
+    "N_COLUMNS",
+    "N_CONSTANTS",
+    "PEAK",
+    "REACH_ABOVE",
+    "REACH_BELOW",
+    "WEIGHT",
+    "Cost",
+    "Kernel",
+    "Model",
+    "Term",
+]
 
 WEIGHT = 0
 """The column of a position that holds the weights."""
 
+PEAK, CENTRE, REACH_BELOW, REACH_ABOVE = range(4)
+"""The first of a term's constants. They bound its density: at the chirp mass centre + d·reach, on
+either side, it is below peak·exp(−d²/2)."""
+
+N_COLUMNS = 5
+"""Of a table: one for each dimension of θ."""
+
+N_CONSTANTS = 16
+"""The room for a term's constants."""
+
 
 class Term(Protocol):
-    """One term's density, peak·2^log2_shape, with its constants worked out."""
+    """One term's density, peak·2^log2_shape, in a form that stays in registers."""
 
-    @property
-    def peak(self) -> float:
-        """An upper bound on the density."""
-
-    @property
-    def centre(self) -> float:
-        """At a chirp mass this + d·reach, on either side, the density is below peak·exp(−d²/2)."""
-
-    @property
-    def reach_below(self) -> float: ...
-
-    @property
-    def reach_above(self) -> float: ...
-
-    def log2_shape(self, columns: Array, i: int | np.uint64) -> np.float32:
-        """log2(density/peak) at point i; finite, and below −1e4 outside the support."""
+    def log2_shape(self, columns: Array, i: int | np.uint64, base: np.float32) -> np.float32:
+        """base + log2(density/peak) at point i; finite, and below −1e4 outside the support."""
 
 
 class Kernel(Protocol):
@@ -64,14 +72,17 @@ class Kernel(Protocol):
     def bin_edges(self) -> Array:
         """The chirp-mass bins that define r_eff."""
 
-    def term(self, row: Array, table: Table) -> Term:
-        """The term of this row, for the points of this table. It holds until the next call.
+    def prepare(self, row: Array, table: Table, constants: Array) -> None:
+        """Work out the constants of this row's term, for the points of this table."""
 
-        Only `lean` code may call this: the term's arrays are returned with no reference counted.
+    def term(self, constants: Array, table: Table) -> Term:
+        """The term that they describe. This is called often, and works nothing out.
+
+        Only `lean` code may call it: the term's arrays are returned with no reference counted.
         """
 
-    def fill_bins(self, row: Array, bins: Array) -> None:
-        """The term's probability in each bin."""
+    def add_bins(self, row: Array, bins: Array) -> None:
+        """Add the weighted term's probability in each bin."""
 
     def draw(self, position: Array, rng: np.random.Generator) -> None:
         """Draw all but the weights from the target at β = 0, ignoring the threshold."""
@@ -138,8 +149,11 @@ class Model(Protocol):
     def columns(self, points: Points) -> Array:
         """What its terms read, over (column, point)."""
 
-    def kernel(self, tables: Tables | None = None, pilot: Array | None = None) -> Kernel:
-        """The part that is compiled. ``pilot`` has positions drawn roughly from the posterior."""
+    def kernel(self, tables: Sequence[Table] = (), pilot: Array | None = None) -> Kernel:
+        """The part that is compiled, for a full table and a thinned one.
+
+        ``pilot`` has positions drawn roughly from the posterior.
+        """
 
     def parameters(self, positions: Array) -> dict[str, Array]:
         """By name, over the positions' leading axes and then any component."""
@@ -158,8 +172,9 @@ class Model(Protocol):
 
 
 compiled_method(Term.log2_shape, fastmath=True)
-compiled_method(Kernel.term)
-compiled_method(Kernel.fill_bins)
+compiled_method(Kernel.prepare)
+compiled_method(Kernel.term, fastmath=True)
+compiled_method(Kernel.add_bins)
 compiled_method(Kernel.draw)
 compiled_method(Kernel.propose)
 compiled_method(Kernel.propose_shared)

@@ -6,10 +6,9 @@ import numpy as np
 import xarray as xr
 from scipy.ndimage import distance_transform_edt
 
-from vamana_core.distributions import MAX_SPIN
 from vamana_core.models.channel import Binaries, Channel, Factor, Values, evaluate
 from vamana_core.models.ranges import Range
-from vamana_core.points import Array
+from vamana_core.points import MAX_SPIN, Array
 
 __all__ = ["centres", "mass_cells", "mean_growth", "spin_density", "tabulate"]
 

@@ -16,12 +16,11 @@ from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx, ndtr
 
 from vamana_core.compiled import entry_point, vectorised
-from vamana_core.distributions import MAX_SPIN
 from vamana_core.fast_math import LOG2_E, exp2, log2
 from vamana_core.models.channel import Factor, Values
 from vamana_core.pbh.growth_map import BLOCK, Places, between, blend, look_up, spin_reaches
 from vamana_core.pbh.laws import AccretionLaw
-from vamana_core.points import Array
+from vamana_core.points import MAX_SPIN, Array
 
 __all__ = ["chi_eff_factor"]
 

@@ -14,7 +14,7 @@ Draws = dict[str, Array]
 
 _MAX_DRAWS = 2**15  # past this a chain keeps every other draw, so memory stays bounded
 _MIN_DRAWS = 16  # even the smallest budget yields these, so that R-hat is defined
-_ANNEALING_STRIDES = 100
+_ANNEALING_STRIDES, _LEAST_STRIDES = 100, 64
 _WARM_UP_SHARE = 0.1
 
 
@@ -33,20 +33,24 @@ def advance_chain(
     walker = Walker(target, survey["pilot"])
     if state is None:
         # Unguided, so that chains can disagree if the pilot missed part of the posterior.
-        rng, unguided = np.random.default_rng(seed), Walker(target)
+        rng, unguided = (
+            np.random.default_rng(seed),
+            Walker(target, survey["pilot"] | {"guide": None}),
+        )
         betas = np.linspace(0, 1, min(_ANNEALING_STRIDES * walker.stride, max_updates)) ** 3
-        position = unguided.walk(starting_point(unguided, survey, rng), betas, rng).position
+        start = starting_point(unguided, survey, rng)
+        position = unguided.walk(start, betas, rng, tuning=0.3).position
         segment, done, stride = 0, 0, walker.stride
     else:
         rng, position = restore_rng(state["rng"]), state["position"]
         segment, done, stride = state["segment"], state["updates"], state["stride"]
 
-    end = min(done + segment_length(walker, done, 256 * walker.stride), max_updates)
+    end = min(done + segment_length(walker, done, _LEAST_STRIDES * walker.stride), max_updates)
     end = max(end, done, _MIN_DRAWS * walker.stride)
     while end > _MAX_DRAWS * stride:
         stride *= 2
     updates = np.arange((done // stride + 1) * stride, end + 1, stride)
-    walk = walker.walk(position, np.ones(end - done), rng, done=done, recorded=updates - done)
+    walk = walker.walk(position, np.ones(end - done), rng, recorded=updates - done)
     draws = walk.draws | {"update": updates.astype(float)}
     if target.dataset.injections is not None and target.model.predicts_rate:
         draws["rate"] = target.model.rate(draws["position"])

@@ -3,37 +3,34 @@
 import numpy as np
 
 from vamana_core.compiled import entry_point, lean
-from vamana_core.likelihood.total import mix
 from vamana_core.models.protocol import WEIGHT, Kernel
 from vamana_core.points import Array
 
-__all__ = ["draw_prior", "smoothness"]
+__all__ = ["draw_prior", "is_smooth", "smoothness"]
 
 
 @lean
-def smoothness(kernel: Kernel, position: Array, slots: Array, bins: Array, binned: Array) -> float:
-    """r_eff. ``bins`` caches a row for each slot, where ``binned``; its last row is scratch."""
-    for k in range(len(slots)):
-        if not binned[slots[k]]:
-            kernel.fill_bins(position[k], bins[slots[k]])
-            binned[slots[k]] = True
-    mixed = bins[-1]
-    mix(position, slots, bins, mixed)
+def smoothness(kernel: Kernel, position: Array, bins: Array) -> float:
+    """r_eff. ``bins`` is scratch space."""
+    for j in range(len(bins)):
+        bins[j] = 0.0
+    for k in range(len(position)):
+        kernel.add_bins(position[k], bins)
     total, largest = 0.0, 1e-300
-    for j in range(len(mixed)):
-        total, largest = total + mixed[j], max(largest, mixed[j])
-    return total / (len(mixed) * largest)
+    for j in range(len(bins)):
+        total, largest = total + bins[j], max(largest, bins[j])
+    return total / (len(bins) * largest)
+
+
+@lean
+def is_smooth(kernel: Kernel, position: Array, bins: Array) -> bool:
+    """Whether the prior keeps this position."""
+    return kernel.threshold == 0 or smoothness(kernel, position, bins) > kernel.threshold
 
 
 @entry_point
 def _draw_smooth(
-    kernel: Kernel,
-    positions: Array,
-    slots: Array,
-    bins: Array,
-    binned: Array,
-    max_trials: int,
-    rng: np.random.Generator,
+    kernel: Kernel, positions: Array, bins: Array, max_trials: int, rng: np.random.Generator
 ) -> tuple[int, int]:
     found = trials = 0
     while found < len(positions) and trials < max_trials:
@@ -42,14 +39,10 @@ def _draw_smooth(
         for k in range(len(position)):
             position[k, WEIGHT] = rng.standard_exponential()
             total += position[k, WEIGHT]
-            binned[k] = False
         for k in range(len(position)):
             position[k, WEIGHT] /= total
         trials += 1
-        if kernel.threshold == 0:
-            found += 1
-        else:
-            found += smoothness(kernel, position, slots, bins, binned) > kernel.threshold
+        found += is_smooth(kernel, position, bins)
     return found, trials
 
 
@@ -57,10 +50,6 @@ def draw_prior(
     kernel: Kernel, count: int, rng: np.random.Generator, max_trials: int = 2**62
 ) -> tuple[Array, int]:
     """Up to ``count`` independent prior draws that meet the threshold, and the trials used."""
-    n_terms = kernel.shape[0]
-    positions = np.empty((count, *kernel.shape))
-    bins = np.empty((n_terms + 1, len(kernel.bin_edges) - 1))
-    found, trials = _draw_smooth(
-        kernel, positions, np.arange(n_terms), bins, np.empty(n_terms, bool), max_trials, rng
-    )
+    positions, bins = np.empty((count, *kernel.shape)), np.empty(len(kernel.bin_edges) - 1)
+    found, trials = _draw_smooth(kernel, positions, bins, max_trials, rng)
     return positions[:found], trials

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from vamana_core.sampling.segments import restore_rng, save_rng, segment_length
-from vamana_core.sampling.survey import descend, starting_point
+from vamana_core.sampling.survey import descend, descent_seconds, starting_point
 from vamana_core.sampling.target import Record, Target, Walker
 
 __all__ = ["N_STREAMS", "advance_stream", "judge_evidence", "plan_evidence"]
@@ -25,7 +25,8 @@ _PLANNED_VARIANCE = 0.2  # of the replicates' logarithms
 _MAX_VARIANCE = 1.0  # beyond this, rare large weights make the scatter an unsafe guide
 _LENGTHENING = 4
 _GUIDED_PARTICLES, _GUIDED_LENGTH = 16, 10  # the latter for each parameter
-_BATCHES, _BATCH_STRIDES = 8, 4  # the pilot's work at each β
+_LEAST_LENGTH = 8
+_TUNING_UPDATES, _BATCHES, _BATCH_STRIDES = 8, 8, 4  # the pilot's work at each β
 
 
 def plan_evidence(target: Target, survey: Record, seed: np.random.SeedSequence) -> Record:
@@ -35,15 +36,19 @@ def plan_evidence(target: Target, survey: Record, seed: np.random.SeedSequence) 
     of T updates the least variance, (∫s dβ)²/T.
     """
     walker, rng = Walker(target, survey["pilot"]), np.random.default_rng(seed)
-    ladder = {name: survey[name] for name in ("levels", "particles", "pilot")}
-    if survey["pilot"] is not None:  # most of a guide's draws pass the limit
+    ladder = {name: survey[name] for name in ("levels", "particles")}
+    if is_guided := survey["pilot"]["guide"] is not None:  # most of a guide's draws pass the limit
         ladder |= {"levels": survey["levels"][-1:], "particles": _GUIDED_PARTICLES}
     position = starting_point(walker, ladder, rng)
-    batch = _BATCH_STRIDES * walker.stride
-    betas, spreads = [0.0], []
+    betas, spreads, paces = [0.0], [], []
     while True:
-        walk = walker.walk(position, np.full((_BATCHES + 1) * batch, betas[-1]), rng)
-        position, trace = walk.position, walk.trace[batch + 1 :]
+        position = walker.walk(
+            position, np.full(_TUNING_UPDATES, betas[-1]), rng, tuning=0.3
+        ).position
+        paces.append(walker.pace.tuned())
+        batch = _BATCH_STRIDES * walker.stride
+        walk = walker.walk(position, np.full(_BATCHES * batch, betas[-1]), rng, tuning=0.1)
+        position, trace = walk.position, walk.trace[1:]
         batch_means = trace.reshape(_BATCHES, batch).mean(1)
         spreads.append(max(math.sqrt(batch) * batch_means.std(ddof=1), trace.std(), 1e-6))
         if betas[-1] == 1:
@@ -52,8 +57,9 @@ def plan_evidence(target: Target, survey: Record, seed: np.random.SeedSequence) 
     # Harmonic means suit a spread that falls as 1/β.
     steps = np.diff(betas) * 2 / (1 / np.array(spreads[1:]) + 1 / np.array(spreads[:-1]))
     distance = np.concatenate([[0], np.cumsum(steps)])
-    least = batch if survey["pilot"] is None else _GUIDED_LENGTH * walker.kernel.shape[1]
+    least = _GUIDED_LENGTH * walker.kernel.shape[1] if is_guided else _LEAST_LENGTH
     return ladder | {
+        "pilot": survey["pilot"] | {"pace": np.median(paces, 0)},
         "stage": 0,
         "betas": np.array(betas),
         "progress": distance / distance[-1],
@@ -76,7 +82,7 @@ def advance_stream(
 
     first_round = _MIN_REPLICATES // N_STREAMS * length
     # Descents are not counted in updates, so short replicates are charged for theirs.
-    descent = plan["particles"] * len(plan["levels"]) * walker.kernel.shape[0]
+    descent = int(descent_seconds(walker, plan) / walker.update_seconds)
     budget = segment_length(walker, done, length if done else first_round)
     if budget > length:
         least = length if done else min(budget, first_round)
@@ -92,7 +98,7 @@ def advance_stream(
         if position is not None:
             progress = np.arange(step, step + count + 1) / length
             betas = np.interp(progress, plan["progress"], plan["betas"])
-            walk = walker.walk(position, betas[1:], rng, done=step, recorded=np.empty(0))
+            walk = walker.walk(position, betas[1:], rng, recorded=np.empty(0))
             position = walk.position
             log_weight += float((np.diff(betas) * walk.trace[:-1]).sum())
         done += count

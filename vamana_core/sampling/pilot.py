@@ -1,32 +1,54 @@
-"""A short run whose draws teach a parametric model's kernel the posterior's rough shape."""
+"""A short run that learns how to sample a posterior quickly. Its draws are not kept."""
 
 import numpy as np
 
+from vamana_core.points import Array
 from vamana_core.sampling.target import Record, Target, Walker
 
-__all__ = ["add_pilot"]
+__all__ = ["run_pilot"]
 
-_ANNEALING = 12  # updates of each walker, for each parameter
-_ROUNDS = (12, 16, 24, 50)  # updates of all walkers together, for each parameter
+# Lengths are in units of two strides for a mixture, and otherwise of an update for each parameter.
+_ANNEALING = 12  # of each walker
+_ROUNDS = (12, 16, 24, 50)  # of all walkers together
+_TUNING = (0.4, 0.3, 0.2, 0.08)  # in each round, ever more finely
 _LEAST_SIZE = 8  # parameters: tails take as long to find however few there are
 _LAGGING = 3.0  # how far a walker's ln L may lie below the best one's, per √parameter
+_THINNING_DRAWS = 128
 
 
-def add_pilot(target: Target, survey: Record, seed: np.random.SeedSequence) -> Record:
-    """The survey with a ``pilot``: positions near the posterior, reached from its ``starts``."""
-    walker, starts, rng = Walker(target), survey["starts"], np.random.default_rng(seed)
+def run_pilot(target: Target, starts: Array, seed: np.random.SeedSequence) -> Record:
+    """What a `Walker` takes as its pilot, learnt on the way from these prior draws."""
+    walker, rng, is_mixture = (
+        Walker(target),
+        np.random.default_rng(seed),
+        target.model.has_components,
+    )
     size = max(walker.kernel.shape[1], _LEAST_SIZE)
-    betas = np.linspace(0, 1, _ANNEALING * size) ** 3
-    positions = [walker.walk(start, betas, rng).position for start in starts]
-    for updates in _ROUNDS:
-        length = -(-updates * size // len(starts))
+    starts = starts[:1] if is_mixture else starts  # whose leaps find the modes
+
+    def unit() -> int:
+        return 2 * walker.stride if is_mixture else size
+
+    betas = np.linspace(0, 1, _ANNEALING * unit()) ** 3
+    positions = [walker.walk(start, betas, rng, tuning=_TUNING[0]).position for start in starts]
+    for units, tuning in zip(_ROUNDS, _TUNING, strict=True):
+        length = -(-units * unit() // len(starts))
         recorded = np.arange(1, length + 1)
-        walks = [walker.walk(at, np.ones(length), rng, recorded=recorded) for at in positions]
+        walks = [
+            walker.walk(at, np.ones(length), rng, recorded=recorded, tuning=tuning)
+            for at in positions
+        ]
         levels = np.array([walk.draws["log_likelihood_total"].mean() for walk in walks])
         kept = np.flatnonzero(levels >= levels.max() - _LAGGING * np.sqrt(size))
-        pilot = np.concatenate([walks[index].draws["position"] for index in kept])
+        seen = np.concatenate([walks[index].draws["position"] for index in kept])
         positions = [
             walks[i if i in kept else rng.choice(kept)].position for i in range(len(walks))
         ]
+        squares = walker.squared_shares(seen[:: -(-len(seen) // _THINNING_DRAWS)])
+        pilot = {
+            "guide": None if is_mixture else seen,
+            "thinned": target.thinner.choose(squares),
+            "pace": walker.pace.tuned(),
+        }
         walker = Walker(target, pilot)
-    return survey | {"pilot": pilot}
+    return pilot

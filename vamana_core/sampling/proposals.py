@@ -15,7 +15,6 @@ __all__ = [
     "guide_cdf",
     "guided_step",
     "reflected_step",
-    "rescale_weight",
 ]
 
 
@@ -92,15 +91,3 @@ def dirichlet_step(position: Array, spare: Array, step: float, rng: np.random.Ge
         log_ratio += math.lgamma(1 + concentration * old) - math.lgamma(1 + concentration * new)
         position[k, WEIGHT] = new
     return log_ratio
-
-
-@lean
-def rescale_weight(position: Array, k: int, log_factor: float) -> float:
-    """Multiply one weight by c and renormalise; return ln of the Jacobian c/(1 − w + c·w)^N."""
-    position[k, WEIGHT] *= math.exp(log_factor)
-    total = 0.0
-    for j in range(len(position)):
-        total += position[j, WEIGHT]
-    for j in range(len(position)):
-        position[j, WEIGHT] /= total
-    return log_factor - len(position) * math.log(total)

@@ -9,7 +9,7 @@ from vamana_core.sampling.target import Walker
 __all__ = ["restore_rng", "save_rng", "segment_length"]
 
 _GROWTH = 0.3  # of the work so far, which bounds how far a target is overshot
-_SHORTEST_SECONDS, _LONGEST_SECONDS = 0.4, 120
+_SHORTEST_SECONDS, _LONGEST_SECONDS = 0.15, 120
 
 
 def segment_length(walker: Walker, done: int, at_least: int) -> int:

@@ -14,13 +14,22 @@ from vamana_core.points import Array
 from vamana_core.sampling.constraint import draw_prior
 from vamana_core.sampling.target import Record, Target, Walker
 
-__all__ = ["check_constraint", "descend", "starting_point", "survey_prior"]
+__all__ = [
+    "check_constraint",
+    "descend",
+    "descent_seconds",
+    "measure_share",
+    "starting_point",
+    "survey_prior",
+]
 
 _MAX_TRIALS = 20_000
 _MIN_SMOOTH = 20
 _SCOUTS = 200
 _LEVEL_SHARE = 0.1  # of the draws that pass each level but the last
+_FEWEST_PASSING = 3  # scouts, for the limit to be the last level: copies cost more than fresh draws
 _MAX_LEVELS = 30
+_MOVES = 4  # updates of each copy
 _MIN_PARTICLES = 8
 _STARTS = 4
 _MIN_DESCENTS, _MIN_DESCENDED = 8, 256  # for the share that is reported
@@ -41,30 +50,38 @@ def check_constraint(model: Model, seed: np.random.SeedSequence) -> None:
 
 
 def survey_prior(target: Target, seed: np.random.SeedSequence) -> Record:
-    """The shares of the prior that pass, with their errors, and the levels for `descend`.
-
-    ``variance_share`` is among the draws that meet the r_eff threshold. ``starts`` has some that
-    pass, and ``pilot`` is left for `vamana_core.sampling.pilot.add_pilot`.
-    """
+    """The share of the prior that meets r_eff, the levels for `descend`, and some ``starts``."""
     check_constraint(target.model, seed)
     walker, rng = Walker(target), np.random.default_rng(seed)
     smooth, trials = draw_prior(walker.kernel, 2000, rng, _MAX_TRIALS)
     share = len(smooth) / trials
-    levels, passing = _scout_levels(walker, rng)
+    levels, passing, starts = _scout_levels(walker, rng)
     # Enough particles that a descent's share has a relative variance of about 1/16.
     particles = max(_MIN_PARTICLES, math.ceil(16 * sum(1 / passed - 1 for passed in passing)))
-    ladder = {"levels": np.array(levels), "particles": particles}
-    descents = max(_MIN_DESCENTS, _MIN_DESCENDED // particles)
-    ends, shares = zip(*(descend(walker, ladder, rng) for _ in range(descents)), strict=True)
-    starts = [end for end in ends if end is not None] or [starting_point(walker, ladder, rng)]
-    return ladder | {
-        "starts": np.array((starts * _STARTS)[:_STARTS]),
-        "pilot": None,
+    return {
+        "levels": np.array(levels),
+        "particles": particles,
+        "starts": starts[np.arange(_STARTS) % len(starts)],
         "r_eff_share": share,
         "r_eff_share_error": math.sqrt(share * (1 - share) / trials),
+    }
+
+
+def measure_share(target: Target, ladder: Record, seed: np.random.SeedSequence) -> Record:
+    """The share that passes the variance limit, among the prior draws that meet r_eff."""
+    walker, rng = Walker(target), np.random.default_rng(seed)
+    descents = max(_MIN_DESCENTS, _MIN_DESCENDED // ladder["particles"])
+    shares = [descend(walker, ladder, rng)[1] for _ in range(descents)]
+    return {
         "variance_share": float(np.mean(shares)),
         "variance_share_error": float(np.std(shares, ddof=1) / math.sqrt(descents)),
     }
+
+
+def descent_seconds(walker: Walker, ladder: Record) -> float:
+    """Roughly what `descend` costs."""
+    evaluations = ladder["particles"] * (0.5 + (1 + _MOVES) * (len(ladder["levels"]) - 1))
+    return float(1e-9 * evaluations * walker.costs.walk)
 
 
 def descend(walker: Walker, ladder: Record, rng: np.random.Generator) -> tuple[Array | None, float]:
@@ -110,14 +127,18 @@ def _fresh(
 def _multiply(
     walker: Walker, survivors: Array, count: int, level: float, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    flat = np.zeros(2 * walker.kernel.shape[0])
+    # A few steps each, with no legs: a thinned table knows little of the prior's variance.
+    flat, steps = np.zeros(_MOVES), np.full(2, max(1, walker.kernel.shape[0] / 2))
+    pace = walker.pace._replace(steps=steps)
     parents = survivors[rng.integers(len(survivors), size=count)]
-    walks = [walker.walk(parent, flat, rng, limit=level) for parent in parents]
+    walks = [walker.walk(parent, flat, rng, limit=level, pace=pace) for parent in parents]
     return np.array([w.position for w in walks]), np.array([_variance(w.draws) for w in walks])
 
 
-def _scout_levels(walker: Walker, rng: np.random.Generator) -> tuple[list[float], list[float]]:
-    """Levels that end at the limit, and the share of the scouts that passed each."""
+def _scout_levels(
+    walker: Walker, rng: np.random.Generator
+) -> tuple[list[float], list[float], Array]:
+    """Levels down to the limit, the share of the scouts that passed each, and the survivors."""
     limit, keep = walker.target.max_variance, round(_LEVEL_SHARE * _SCOUTS)
     for count in (_SCOUTS, 10 * _SCOUTS, _MAX_TRIALS):
         positions, variances = _fresh(walker, count, rng)
@@ -131,14 +152,15 @@ def _scout_levels(walker: Walker, rng: np.random.Generator) -> tuple[list[float]
     levels: list[float] = []
     passing = []
     while True:
-        level = max(limit, float(np.sort(variances)[keep - 1]))
+        is_last = (variances <= limit).sum() >= _FEWEST_PASSING
+        level = limit if is_last else float(np.sort(variances)[keep - 1])
         passing.append(float(np.mean(variances <= level)))
         # At the pace of the last level, would the limit be reached within the allowed number?
         if levels and level * (level / levels[-1]) ** (_MAX_LEVELS - len(levels)) > limit:
             raise _unreachable(walker.target, f"the variance hardly falls below {level:.2g}")
         levels.append(level)
-        if level == limit:
-            return levels, passing
+        if is_last:
+            return levels, passing, positions[variances <= limit]
         positions, variances = _multiply(walker, positions[variances <= level], _SCOUTS, level, rng)
 
 

@@ -1,31 +1,36 @@
 """What is sampled, and the Python face of the compiled sampler."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from vamana_core.dataset import Dataset
-from vamana_core.likelihood.table import Tables, pack
+from vamana_core.likelihood.sums import allocate_sums
+from vamana_core.likelihood.table import BLOCK, Table, pack, subset
+from vamana_core.likelihood.thinning import Thinner
 from vamana_core.models.protocol import Model
 from vamana_core.points import Array
-from vamana_core.sampling.moves import STATISTICS, run_updates
-from vamana_core.sampling.workspace import allocate_workspace
+from vamana_core.sampling.costs import Costs
+from vamana_core.sampling.pace import Pace
+from vamana_core.sampling.steps import allocate_screen
+from vamana_core.sampling.updates import STATISTICS, Workspace, run_updates
 
 __all__ = ["SAMPLER_VERSION", "Record", "Target", "Walk", "Walker"]
 
-SAMPLER_VERSION = 1
+SAMPLER_VERSION = 2
 """Part of a fit's identity. Raise it with any change to the draws that a seed gives."""
 
 Record = dict[str, Any]
-"""A task's state or result: JSON values and float64 arrays."""
+"""A task's state or result: JSON values and arrays."""
 
-_MAX_SCREEN_STEPS = 128
+Made = TypeVar("Made")
+
 _UNUSED_RNG = np.random.default_rng(0)
-_TABLES: WeakKeyDictionary[Dataset, dict[Hashable, Tables]] = WeakKeyDictionary()
+_MADE: WeakKeyDictionary[Dataset, dict[Hashable, Any]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,23 @@ class Target:
     dataset: Dataset
     model: Model
     max_variance: float = 1.0
+
+    def _once(self, kind: type[Made], make: Callable[[], Made]) -> Made:
+        made, key = _MADE.setdefault(self.dataset, {}), (kind, self.model.table_key)
+        if key not in made:
+            made[key] = make()
+        return cast(Made, made[key])
+
+    @property
+    def table(self) -> Table:
+        """All its points. A process lays each dataset out once."""
+        return self._once(Table, lambda: pack(self.dataset, self.model))
+
+    @property
+    def thinner(self) -> Thinner:
+        """Likewise made once."""
+        reference = self.model.reference
+        return self._once(Thinner, lambda: Thinner.of(self.table, self.dataset, reference))
 
 
 @dataclass(frozen=True)
@@ -49,30 +71,37 @@ class Walk:
 class Walker:
     """Evaluates and moves positions. It holds scratch space, so a thread needs its own.
 
-    A ``pilot``, the positions that a survey keeps under that name, guides the kernel.
+    A ``pilot`` is what `vamana_core.sampling.pilot` has learnt, of which any part may be left out:
+    the ``guide`` of the kernel, the points of the ``thinned`` table, and the ``pace``.
     """
 
-    def __init__(self, target: Target, pilot: Array | None = None) -> None:
-        self.target, model = target, target.model
-        known = _TABLES.setdefault(target.dataset, {})
-        if (key := model.table_key) not in known:
-            known[key] = pack(target.dataset, model)
-        self.kernel = model.kernel(known[key], pilot)
-        table, thinned = known[key].full, known[key].thinned
+    def __init__(self, target: Target, pilot: Record | None = None) -> None:
+        self.target, model, table, pilot = target, target.model, target.table, pilot or {}
+        thinned = subset(table, *(pilot.get("thinned") or target.thinner.choose()))
+        self.kernel = model.kernel((table, thinned), pilot.get("guide"))
         n_terms, n_groups = self.kernel.shape[0], len(table.log_scale)
+        self.work = Workspace(
+            table=table,
+            sums=allocate_sums(table, n_terms),
+            screen=allocate_screen(self.kernel, thinned),
+            trial=np.empty(self.kernel.shape),
+            anchor=np.empty(self.kernel.shape),
+            totals=np.empty(n_groups),
+            bins=np.empty(len(self.kernel.bin_edges) - 1),
+        )
 
-        (per_term, per_point), measured = model.cost, n_groups - table.n_exact
-        full = per_term + 40 * measured + n_groups * (2 + n_terms) / 2
-        full += per_point * len(table.log2_weight)
-        cheap = per_term + 4 * measured + n_groups
-        cheap += per_point * len(thinned.log2_weight) / (3 if model.has_components else 1)
-        screen_steps = min(_MAX_SCREEN_STEPS, int(1.2 * full / cheap)) if full > 2 * cheap else 0
-        shared = self.kernel.has_shared * full / 2
-        self.update_seconds = 1e-9 * (full + shared + screen_steps * cheap * 2 / 3)
-        self.stride = n_terms * max(2, math.ceil(table.n_events**0.5 / 3) * model.has_components)
-        """Updates between draws. A mixture's memory grows with the events."""
+        self.costs = Costs.of(model, table, thinned, target.max_variance)
+        self.pace = self.costs.pace(pilot.get("pace"))
 
-        self.work = allocate_workspace(self.kernel, known[key], screen_steps)
+    @property
+    def stride(self) -> int:
+        """Updates between draws."""
+        return self.costs.stride(self.pace)
+
+    @property
+    def update_seconds(self) -> float:
+        """A rough cost, which sizes the work."""
+        return self.costs.update_seconds(self.pace)
 
     def walk(
         self,
@@ -80,20 +109,23 @@ class Walker:
         betas: Array,
         rng: np.random.Generator,
         *,
-        done: int = 0,
         recorded: Array | None = None,
         limit: float | None = None,
+        tuning: float = 0.0,
+        pace: Pace | None = None,
     ) -> Walk:
         """Make one update at each inverse temperature in ``betas``.
 
         Parameters
         ----------
-        done
-            The updates made before these, which decides the first term to move.
         recorded
             After how many of these updates to keep a draw; by default after the last.
         limit
             A variance limit in place of the target's.
+        tuning
+            How quickly to adapt the pace. Any but zero leaves the draws only roughly right.
+        pace
+            One in place of its own.
         """
         recorded = np.array([len(betas)] if recorded is None else recorded, np.int64)
         position = np.array(position, float, order="C")
@@ -101,12 +133,12 @@ class Walker:
             raise ValueError(f"expected a position of shape {self.kernel.shape}: {position.shape}")
         trace = np.empty(len(betas) + 1)
         positions = np.empty((len(recorded), *position.shape))
-        statistics = np.full((len(recorded), len(STATISTICS) + self.work.table.n_events), np.nan)
+        statistics = np.empty((len(recorded), len(STATISTICS) + self.work.table.n_events))
         run_updates(
             self.kernel,
             self.work,
+            (pace or self.pace)._replace(gain=float(tuning)),
             position,
-            int(done),
             np.array(betas, float),
             float(self.target.max_variance if limit is None else limit),
             recorded,
@@ -124,7 +156,21 @@ class Walker:
     def evaluate(self, position: Array, limit: float = math.inf) -> dict[str, Array]:
         """ln L, VT, the variance and the rest at one position, before the variance limit.
 
-        If the variance is plainly above ``limit``, ln L is −inf and the rest is not worked out.
+        If the injections alone exceed ``limit``, ln L is −inf and the rest means nothing.
         """
         draws = self.walk(position, np.empty(0), _UNUSED_RNG, limit=limit).draws
         return {name: values[0] for name, values in draws.items()}
+
+    def squared_shares(self, positions: Array) -> Array:
+        """Each point's squared share of its group's sum, added up over these positions."""
+        table, usual = self.work.table, self.work
+        self.work = usual._replace(sums=allocate_sums(table, len(usual.trial), keeps_values=True))
+        ends = BLOCK * table.starts[table.n_exact :]
+        squares = np.zeros(ends[-1], np.float32)
+        values = self.work.sums.values[ends[0] : ends[-1]]
+        for position in positions:
+            self.evaluate(position)
+            values /= np.add.reduceat(values, ends[:-1] - ends[0]).repeat(np.diff(ends))
+            squares[ends[0] :] += np.square(values, out=values)
+        self.work = usual
+        return squares

@@ -6,12 +6,11 @@ import numpy as np
 import xarray as xr
 from arviz_stats.base import array_stats
 
-from vamana_core.distributions import MAX_SPIN
-from vamana_core.points import Array
+from vamana_core.points import MAX_SPIN, Array
 from vamana_core.sampling.chains import Draws
 from vamana_core.sampling.convergence import stack
-from vamana_core.sampling.moves import STATISTICS
-from vamana_core.sampling.target import Target, Walker
+from vamana_core.sampling.target import Record, Target, Walker
+from vamana_core.sampling.updates import STATISTICS
 from vamana_core.summaries.models import population_of
 from vamana_core.summaries.population import MASSES
 
@@ -26,7 +25,7 @@ _BAND_DRAWS, _TABULATED_DRAWS = 1000, 500
 
 
 def summarise_fit(
-    target: Target, chains: Sequence[Draws]
+    target: Target, chains: Sequence[Draws], pilot: Record | None = None
 ) -> tuple[dict[str, xr.Dataset], dict[str, float | bool | str]]:
     """The fit's groups and its headline numbers.
 
@@ -75,7 +74,7 @@ def summarise_fit(
             for name, grid in grids.items()
         }
     )
-    row = _variance_verdict(statistics, target, positions[:, -1])
+    row = _variance_verdict(statistics, target, positions[:, -1], pilot)
     for name in few.attrs.get("channels", [])[:-1]:  # the last has the rest
         row |= _quantiles(f"{name}_share", parameters[f"{name}_share"])
     if dataset.injections is not None and dataset.coverage is not None:
@@ -130,7 +129,7 @@ def _quantiles(name: str, values: Array) -> dict[str, float]:
 
 
 def _variance_verdict(
-    statistics: xr.Dataset, target: Target, last_positions: Array
+    statistics: xr.Dataset, target: Target, last_positions: Array, pilot: Record | None
 ) -> dict[str, float | bool | str]:
     variance = statistics["likelihood_variance"].to_numpy()
     near = float(np.mean(variance > _NEAR_LIMIT * target.max_variance))
@@ -140,17 +139,17 @@ def _variance_verdict(
         "variance_limited": is_limited,
         "variance_share_near_limit": near,
         "variance_source": "injections" if by_injections else "posterior samples",
-        "variance_factor": _factor_to_free(target, last_positions) if is_limited else 1.0,
+        "variance_factor": _factor_to_free(target, last_positions, pilot) if is_limited else 1.0,
     }
 
 
-def _factor_to_free(target: Target, starts: Array) -> float:
+def _factor_to_free(target: Target, starts: Array, pilot: Record | None) -> float:
     """How many times more points would clear the limit; a lower bound.
 
     The limit hides the draws beyond it, so the chains go on a little under a looser one. The
     variance falls as one over the number of points.
     """
-    walker, rng = Walker(target), np.random.default_rng(0)
+    walker, rng = Walker(target, pilot), np.random.default_rng(0)
     length = _PROBE_STRIDES * walker.stride
     recorded = np.arange(length // 4, length, walker.stride)
     limit = _PROBE_LOOSENING * target.max_variance

@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 from scipy.integrate import cumulative_trapezoid
 
-from vamana_core.distributions import MAX_SPIN, power_law_pdf
+from vamana_core.distributions import power_law_pdf
 from vamana_core.errors import InputError
-from vamana_core.points import Array
+from vamana_core.points import MAX_SPIN, Array
 from vamana_core.reference import Reference
 from vamana_core.summaries.population import (
     MASSES,

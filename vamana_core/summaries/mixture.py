@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import roots_legendre
 
-from vamana_core.distributions import MAX_SPIN, spin_pdf
-from vamana_core.points import Array, Points, component_masses
+from vamana_core.distributions import spin_pdf
+from vamana_core.points import MAX_SPIN, Array, Points, component_masses
 from vamana_core.summaries.population import MASSES, Ranges
 from vamana_core.summaries.rays import Components, normal_share, quick_exp, rays_of, spin_area
 
@@ -38,7 +38,7 @@ class MixtureDraws:
         c, order = self.components, np.argsort(points.chirp_mass_source)
         points = points[order]
         mass, spins = points.chirp_mass_source, np.array([points.spin_1z, points.spin_2z])
-        ratio = np.where(abs(spins).max(0) <= MAX_SPIN, points.mass_ratio, 0.0)
+        ratio = np.where(points.has_allowed_spins, points.mass_ratio, 0.0)
         rays = rays_of(c)
         of_masses, jacobian = rays.features(points)
         features = np.array(

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, roots_legendre
 
-from vamana_core.distributions import MAX_SPIN, power_law_cdf, power_law_pdf
+from vamana_core.distributions import power_law_cdf, power_law_pdf
 from vamana_core.models import chirp_mass_mixture
 from vamana_core.models.component_mass_mixture import MassComponents
-from vamana_core.points import Array, Points, chirp_mass, component_masses
+from vamana_core.points import MAX_SPIN, Array, Points, chirp_mass, component_masses
 from vamana_core.summaries.population import MASSES
 
 __all__ = ["Components", "normal_share", "quick_exp", "rays_of", "spin_area"]

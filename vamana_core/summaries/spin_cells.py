@@ -4,10 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from vamana_core.distributions import MAX_SPIN
 from vamana_core.isotropic_spins import aligned_spin_cdf
 from vamana_core.models.tabulation import centres
-from vamana_core.points import Array
+from vamana_core.points import MAX_SPIN, Array
 from vamana_core.summaries.population import Ranges
 
 __all__ = ["RATIO_CELLS", "SPINS", "is_linear", "overlap", "spin_cells", "spin_share"]

@@ -12,10 +12,9 @@ import numpy as np
 import xarray as xr
 from scipy.sparse import csr_array
 
-from vamana_core.distributions import MAX_SPIN
 from vamana_core.isotropic_spins import spins_given_chi_eff
 from vamana_core.models.tabulation import centres
-from vamana_core.points import Array, Points, component_masses
+from vamana_core.points import MAX_SPIN, Array, Points, component_masses
 from vamana_core.summaries.population import MASSES, Ranges
 from vamana_core.summaries.spin_cells import (
     RATIO_CELLS,

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.core import plain
+from tests.core import plain, solved
 from vamana_core.dataset import Event, make_dataset
 from vamana_core.sampling.constraint import draw_prior
 from vamana_core.sampling.survey import starting_point
@@ -76,13 +76,11 @@ def test_weights_of_any_size_do_not_overflow(factor):
     assert_agrees(Walker(Target(dataset, plain.mixture(2))).evaluate(plain.A), plain.A, dataset)
 
 
-def test_cached_likelihood_after_a_million_updates():
+def test_the_likelihood_of_a_chain_after_a_million_steps():
     dataset = plain.toy_dataset(n_samples=100, n_injections=1500)
     walker, rng = Walker(Target(dataset, plain.mixture(3, preset="auto"))), np.random.default_rng(3)
-    recorded = np.arange(1, 101) * 10_000
-    walk = walker.walk(
-        starting_point(walker, ONE_LEVEL, rng), np.ones(10**6), rng, recorded=recorded
-    )
+    recorded, start = np.arange(1, 101) * 200, starting_point(walker, ONE_LEVEL, rng)
+    walk = solved.paced(walker, 10, 50).walk(start, np.ones(20_000), rng, recorded=recorded)
     assert np.isfinite(walk.trace).all()
     assert np.mean(np.diff(walk.trace) != 0) > 0.2
     for position, cached in zip(walk.draws["position"], walk.trace[recorded], strict=True):
@@ -93,8 +91,9 @@ def test_cached_likelihood_after_a_million_updates():
 def test_the_sampler_holds_the_variance_limit_and_the_threshold(beta):
     dataset, rng = DATASETS["broad"], np.random.default_rng(4)
     walker = Walker(Target(dataset, plain.mixture(4, 0.3, preset="gwtc3"), max_variance=0.08))
+    solved.paced(walker, 5, 40)
     start = starting_point(walker, {"levels": [0.08], "particles": 500}, rng)
-    draws = walker.walk(start, np.full(4000, beta), rng, recorded=np.arange(0, 4000, 40)).draws
+    draws = walker.walk(start, np.full(400, beta), rng, recorded=np.arange(0, 400, 4)).draws
     variances = [plain.likelihood(position, dataset)[1] for position in draws["position"]]
     smoothness = [plain.r_eff(position, plain.REFERENCE) for position in draws["position"]]
     assert 0.075 < max(variances) < 0.08 * (1 + 1e-4)

@@ -106,7 +106,7 @@ def direct_prior(count, fixed_mass_1=None):
 @pytest.mark.parametrize("fixed", [None, 40.0])
 def test_draws_and_the_chain_return_the_prior(fixed):
     model = mixture(3, **({"mass_1_mean": (fixed, fixed)} if fixed else {}))
-    direct, recorded = prior_draws(model, 5000), 150 * np.arange(1, 5001)
+    direct, recorded = prior_draws(model, 5000), 5 * np.arange(1, 5001)
     walk = Walker(Target(Dataset(()), model)).walk(
         direct[0], np.ones(recorded[-1]), np.random.default_rng(2), recorded=recorded
     )

@@ -9,7 +9,12 @@ from vamana_core.errors import InputError
 from vamana_core.sampling import chains, segments
 from vamana_core.sampling.convergence import MAX_R_HAT, indicators, judge_chains, stack
 from vamana_core.sampling.evidence import advance_stream, judge_evidence, plan_evidence
-from vamana_core.sampling.survey import check_constraint, starting_point, survey_prior
+from vamana_core.sampling.survey import (
+    check_constraint,
+    measure_share,
+    starting_point,
+    survey_prior,
+)
 from vamana_core.sampling.target import Target, Walker
 from vamana_core.summaries.fit import summarise_fit
 
@@ -36,8 +41,9 @@ def test_a_limit_that_few_draws_pass_is_reached_in_stages(monkeypatch):
     problem = solved.solved_problem(0.05)
     survey, result = survey_prior(problem.target, SEED), solved.evidence(problem.target, 0)
     assert len(survey["levels"]) > 1
-    assert survey["variance_share"] == pytest.approx(
-        problem.variance_share, abs=4 * survey["variance_share_error"]
+    share = measure_share(problem.target, survey, SEED)
+    assert share["variance_share"] == pytest.approx(
+        problem.variance_share, abs=4 * share["variance_share_error"]
     )
     assert result["log_evidence"] == pytest.approx(
         problem.log_evidence, abs=4 * result["log_evidence_error"]
@@ -47,7 +53,6 @@ def test_a_limit_that_few_draws_pass_is_reached_in_stages(monkeypatch):
 @pytest.mark.parametrize("max_variance", [np.inf, 0.06])
 def test_posterior_means_agree_with_quadrature(max_variance):
     problem = solved.solved_problem(max_variance)
-    assert Walker(problem.target).work.screen_steps > 1
     kept, _ = solved.chains(problem.target, 0, ess=6000)
     for name, truth in [
         ("log_likelihood_total", problem.mean_log_likelihood),
@@ -82,8 +87,8 @@ def test_evidence_under_a_threshold_obeys_the_identity():
 
 def test_replicates_that_span_segments_estimate_the_same_evidence(monkeypatch):
     problem = solved.solved_problem(0.1)
-    plan = plan_evidence(problem.target, survey_prior(problem.target, SEED), SEED)
-    seconds = 0.37 * plan["length"] * Walker(problem.target).update_seconds
+    plan = plan_evidence(problem.target, solved.surveyed(problem.target, SEED), SEED)
+    seconds = 0.37 * plan["length"] * Walker(problem.target, plan["pilot"]).update_seconds
     monkeypatch.setattr(segments, "_LONGEST_SECONDS", seconds)
     state = None
     for _ in range(150):
@@ -119,7 +124,7 @@ def test_chains_that_disagree_or_stand_still_have_not_converged():
 def test_a_long_chain_keeps_few_and_evenly_spaced_draws(monkeypatch):
     monkeypatch.setattr(chains, "_MAX_DRAWS", 300)
     target = solved.solved_problem(np.inf).target
-    survey, state, kept = survey_prior(target, SEED), None, None
+    survey, state, kept = solved.surveyed(target, SEED), None, None
     while state is None or state["updates"] < 9001:
         state, draws = chains.advance_chain(target, survey, state, SEED, 9001)
         kept = chains.retain(kept, draws, state)
@@ -145,15 +150,20 @@ def test_the_factor_that_frees_a_limited_fit_is_that_of_an_unlimited_one(limit):
     assert row["variance_factor"] == pytest.approx(max(1, needed), rel=0.1)
 
 
-def test_screened_updates_keep_the_posterior_of_plain_ones():
+@pytest.mark.parametrize("limit", [0.15, np.inf])
+def test_walks_keep_the_posterior_of_plain_updates_however_poor_the_thinning(limit):
     """With all that quadrature cannot reach: a shared κ, a threshold and a variance limit."""
-    target = Target(plain.toy_dataset(), plain.mixture(3, 0.2, preset="auto"), max_variance=0.15)
+    dataset = plain.toy_dataset(n_samples=500, n_injections=6000)
+    target = Target(dataset, plain.mixture(3, 0.2, preset="auto"), max_variance=limit)
+    rows, inclusion = target.thinner.choose()
+    tilted = inclusion * (target.table.chirp_mass[rows] / 20) ** 0.3  # so that L* is biased
     means, errors = [], []
-    for screen_steps, length in ((10, 30_000), (0, 120_000)):
-        walker, rng = Walker(target), np.random.default_rng(screen_steps)
-        walker.work = walker.work._replace(screen_steps=screen_steps)
-        start = starting_point(walker, {"levels": [0.15], "particles": 200}, rng)
-        walk = walker.walk(start, np.ones(length), rng, recorded=np.arange(3000, length, 30))
+    for steps, length in (((4, 20), 10_000), ((0, 0), 60_000)):
+        walker = solved.paced(Walker(target, {"thinned": (rows, tilted)}), *steps)
+        rng = np.random.default_rng(length)
+        start = starting_point(walker, {"levels": [limit], "particles": 200}, rng)
+        recorded = np.arange(length // 20, length, length // 2000)
+        walk = walker.walk(start, np.ones(length), rng, recorded=recorded)
         values = np.array([*indicators(target, [walk.draws]).values(), walk.draws["r_eff"][None]])
         means.append(values.mean((1, 2)))
         errors.append(array_stats.mcse(values))

@@ -20,6 +20,7 @@ from vamana_core.models.power_law_peak import PowerLawPeak
 from vamana_core.points import component_masses
 from vamana_core.sampling import segments
 from vamana_core.sampling.convergence import judge_chains, stack
+from vamana_core.sampling.survey import measure_share
 from vamana_core.sampling.target import Target, Walker
 
 DATASET = plain.toy_dataset((8, 9, 10, 22, 26, 30), n_samples=400, n_injections=4000)
@@ -123,8 +124,9 @@ def test_the_posterior_and_the_evidence_agree_with_quadrature(grid):
     expected = np.average(grid.slope, weights=weights * passes)
     # A twentieth of a cell, for the grid's own error at the limit's edge.
     assert slope.mean() == pytest.approx(expected, abs=4 * array_stats.mcse(slope) + 0.006)
-    assert survey["variance_share"] == pytest.approx(
-        passes.mean(), abs=4 * survey["variance_share_error"]
+    share = measure_share(target, survey, np.random.SeedSequence(0))
+    assert share["variance_share"] == pytest.approx(
+        passes.mean(), abs=4 * share["variance_share_error"]
     )
     result = solved.evidence(target, 1, 0.03)
     truth = logsumexp(grid.log_likelihood[passes]) - np.log(passes.size)
@@ -148,7 +150,7 @@ def test_a_poor_guide_leaves_the_target_as_it_is(beta):
     """With a flat likelihood the target at β is guide^(1 − β)·prior^β."""
     rng = np.random.default_rng(4)
     pilot = np.c_[np.ones(500), rng.normal(1, 0.5, 500)][:, None]
-    walker = Walker(Target(Dataset(()), model(spin_mean=(0, 0))), pilot)
+    walker = Walker(Target(Dataset(()), model(spin_mean=(0, 0))), {"guide": pilot})
     recorded = 30 * np.arange(1, 2001)
     walk = walker.walk(pilot[0], np.full(recorded[-1], beta), rng, recorded=recorded)
     x = np.linspace(-12, 12, 6001)

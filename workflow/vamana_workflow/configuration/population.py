@@ -16,11 +16,11 @@ from pydantic import (
     model_validator,
 )
 
-from vamana_core.distributions import MAX_SPIN
 from vamana_core.errors import InputError, suggestion
 from vamana_core.models.chirp_mass_mixture import Components
 from vamana_core.models.component_mass_mixture import MassComponents
 from vamana_core.models.parametric import Parametric
+from vamana_core.points import MAX_SPIN
 from vamana_core.populations import TOYS, FixedModel, Population, Toy
 from vamana_core.reference import Reference
 from vamana_workflow.configuration.fields import Number, OneOrMore, Positive, Table

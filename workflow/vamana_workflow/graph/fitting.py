@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import xarray as xr
 
 from vamana_core.errors import InputError
-from vamana_core.sampling.pilot import add_pilot
-from vamana_core.sampling.survey import survey_prior
+from vamana_core.sampling.pilot import run_pilot
+from vamana_core.sampling.survey import measure_share, survey_prior
 from vamana_core.summaries.fit import chains_of, summarise_fit
 from vamana_workflow.failures import FitsFailed, StoreError, cause_of
 from vamana_workflow.fits import Fit
@@ -29,7 +29,7 @@ from vamana_workflow.store.layout import (
     save_fit,
 )
 
-__all__ = ["FinishedFit", "guided", "run_fits", "survey_fits"]
+__all__ = ["FinishedFit", "piloted", "run_fits", "survey_fits"]
 
 _log = logging.getLogger("vamana.fits")
 _SHARES = ("r_eff_share", "r_eff_share_error", "variance_share", "variance_share_error")
@@ -92,12 +92,18 @@ def _survey(fit: Fit, store: WritableStore | None) -> Job[Record]:
         return {"error": error}
 
 
-def guided(fit: Fit, survey: Record, store: WritableStore | None) -> Job[Record]:
-    """The survey with any pilot that the model needs. No other fit waits for this."""
-    if fit.model.has_components or survey["pilot"] is not None:
+def piloted(fit: Fit, survey: Record, store: WritableStore | None) -> Job[Record]:
+    """The survey with its pilot and the variance limit's share. No other fit waits for these."""
+    if "pilot" in survey:
         return survey
-    task = fit.task(add_pilot, survey, fit.seed("pilot"))
-    return (yield from remembered(store, f"{fit.workspace}/pilot", task))
+    tasks = {
+        "pilot": fit.task(run_pilot, survey["starts"], fit.seed("pilot")),
+        "share": fit.task(measure_share, survey, fit.seed("share")),
+    }
+    pilot, share = yield [
+        remembered(store, f"{fit.workspace}/{name}", task) for name, task in tasks.items()
+    ]
+    return survey | share | {"pilot": pilot}
 
 
 def run_fits(
@@ -164,7 +170,7 @@ def _run_fit(
     live.update(workspace.load(STATUS) or {})
     live.pop("error", None)
     report({})
-    survey = yield from guided(fit, survey, store)
+    survey = yield from piloted(fit, survey, store)
     earlier_chains, earlier_evidence = [], None
     if store and (stored := load_checkpoint(store, fit.group)) is not None:
         groups, checkpoint = stored
@@ -175,7 +181,8 @@ def _run_fit(
         run_chains(fit, survey, earlier_chains, workspace, report),
         run_evidence(fit, survey, earlier_evidence, workspace, report),
     ]
-    ((groups, summary),) = yield [fit.task(summarise_fit, [chain["draws"] for chain in chains])]
+    draws = [chain["draws"] for chain in chains]
+    ((groups, summary),) = yield [fit.task(summarise_fit, draws, survey["pilot"])]
 
     sampler = fit.settings.model_dump()
     row = {
