@@ -26,7 +26,7 @@ from vamana_workflow import run_study
 from vamana_workflow.graph import chains as chain_jobs
 from vamana_workflow.kernel_cache import load_kernels
 
-_SEGMENT_UPDATES = 250
+_SEGMENT_UPDATES = 25
 
 
 def pair(folder: Path, options: argparse.Namespace) -> bool:

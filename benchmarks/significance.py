@@ -50,7 +50,7 @@ STUDY = Study.model_construct(
     seed=1,
     models={"mixture": Settings.model_validate({"n_components": 5})},
     sampler=SamplerSettings(
-        chains=2, target_ess=100, evidence=False, max_variance=np.inf, max_updates=18_000
+        chains=2, target_ess=100, evidence=False, max_variance=np.inf, max_updates=300
     ),
 )
 

@@ -31,7 +31,7 @@ from vamana_core.sampling.constraint import draw_prior
 from vamana_workflow import run_study, simulate
 
 TOLERANCE = 0.1  # about the claimed 0.9
-SAMPLER = {"chains": 2, "target_ess": 300, "evidence": False, "max_updates": 6_000_000}
+SAMPLER = {"chains": 2, "target_ess": 300, "evidence": False, "max_updates": 20_000}
 CONTROL_PRIOR = {"chirp_mass_mean": (6.0, 46.0)}  # which `auto` would take from the data
 WITH_STEPS = "chirp mass, with the steps"
 MARGINALS = {

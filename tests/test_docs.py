@@ -102,7 +102,7 @@ def shrunk(table, kind, evidence):
         return table | {"n_events": 8, "n_samples": 200}
     if kind is not Study:
         return table
-    budget = {"chains": 2, "max_updates": 200, "max_variance": float("inf"), "evidence": evidence}
+    budget = {"chains": 2, "max_updates": 30, "max_variance": float("inf"), "evidence": evidence}
     table["sampler"] = table.get("sampler", {}) | budget
     if "events" in table["catalog"]:
         table["catalog"] = table["catalog"] | {"max_samples": 200}

@@ -29,7 +29,9 @@ _FLOOR = np.float32(math.log2(LEAST))
 _C0, _C1, _C2, _C3, _C4, _C5 = (
     Chebyshev.interpolate(np.exp2, 5, domain=[0, 1]).convert(kind=Polynomial).coef.astype("f4")
 )
-_QUARTIC = Chebyshev.interpolate(np.exp2, 4, domain=[1, 2]).convert(kind=Polynomial).coef / 2
+_QUARTIC = (
+    Chebyshev.interpolate(np.exp2, 4, domain=[1, 2]).convert(kind=Polynomial).coef.astype("f8") / 2
+)
 EXP2_CONSTANTS = tuple(np.array([_FLOOR, 2**23, 127 * 2**23, *_QUARTIC], np.float32))
 _A1, _A3, _A5, _A7 = np.float32(2 * LOG2_E) / np.arange(1, 8, 2, dtype=np.float32)
 _ROOT_HALF_BITS = int(np.float32(0.5**0.5).view(np.int32))

@@ -1,6 +1,7 @@
 """One term's sums over a thinned table, to a few per cent: the sampler's inner loop."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from vamana_core.points import Array
 
 __all__ = ["halves_of", "sum_roughly"]
 
-_MARGIN, _FAR = 3.0, 2.0
+_FAR = 2.0  # reaches beyond the window
 _TAIL_SHARE = np.float32(0.003)  # of the envelope, that a group which is far typically reaches
 
 
@@ -28,6 +29,7 @@ def halves_of(table: Table) -> Halves:
 def sum_roughly(term: Term, constants: Array, table: Table, halves: Halves, totals: Array) -> None:
     """Set ``totals`` to the term's sum over each group, which is above zero."""
     groups = table.groups
+    columns: Any = halves  # which compiled code indexes as an array
     peak, centre = constants[PEAK], np.float32(constants[CENTRE])
     for index in range(np.uint64(table.n_exact)):
         totals[index] = peak * LEAST
@@ -37,7 +39,7 @@ def sum_roughly(term: Term, constants: Array, table: Table, halves: Halves, tota
         tail = _TAIL_SHARE * groups[2, index] * envelope(constants, nearest)
         totals[index] = peak * (tail + np.float32(LEAST))
     # In units of the term's reach. What it leaves out of VT counts once for each event.
-    window = math.sqrt(_MARGIN + 2 * math.log1p(table.n_events))
+    window = math.sqrt(3 + 2 * math.log1p(table.n_events))
     lightest = np.float32(centre - (window + _FAR) * constants[REACH_BELOW])
     heaviest = np.float32(centre + (window + _FAR) * constants[REACH_ABOVE])
     for group in range(table.n_exact, len(totals)):
@@ -46,5 +48,5 @@ def sum_roughly(term: Term, constants: Array, table: Table, halves: Halves, tota
             low = min(low, table.starts[group + 1] - 1)  # at least the nearest block
             high, total = max(high, low + 1), np.float32(LEAST)
             for i in range(np.uint64(BLOCK * low), np.uint64(BLOCK * high)):
-                total += rough_exp2(term.log2_shape(halves, i, halves[N_COLUMNS, i]))
+                total += rough_exp2(term.log2_shape(columns, i, columns[N_COLUMNS, i]))
             totals[group] = peak * total

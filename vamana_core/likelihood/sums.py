@@ -4,7 +4,8 @@ With t = weight·density at a point, and n events of n_i samples each,
 
     Var(ln L) = Σ_i [Σt²/(Σt)² − 1/n_i] + n²·Σt²/(Σt)²
 
-where the last sums run over the injections.
+where the last sums run over the injections. A model that predicts more than n events has that
+number in place of the last n.
 """
 
 import math
@@ -138,7 +139,7 @@ def _sum_windows(
         for i in range(len(values)):
             part += values[i]
             part_squares += values[i] * values[i] * (inclusion[i] if len(inclusion) else _ONE)
-        total, squares = total + part, squares + part_squares
+        total, squares = total + float(part), squares + float(part_squares)
     return total, squares
 
 
@@ -156,6 +157,8 @@ def evaluate(kernel: Kernel, table: Table, sums: Sums, position: Array, limit: f
         constants = sums.constants[k]
         kernel.prepare(position[k], table, constants)
         constants[PEAK] *= position[k, WEIGHT]
+        if not constants[PEAK] < math.inf:  # a fault of the model, which must not pass for zero
+            return Likelihood(math.nan, math.nan, math.nan)
         sums.log2_peaks[k] = max(np.log2(constants[PEAK]), _NOTHING)
         highest = max(highest, sums.log2_peaks[k])
         add_exact(kernel.term(constants, table), table, constants[PEAK], totals)
@@ -181,7 +184,11 @@ def evaluate(kernel: Kernel, table: Table, sums: Sums, position: Array, limit: f
         if group < n_events:
             events += squares / total**2
         else:
-            injections = n_events**2 * squares / total**2
+            # Not below n, or a population could hide between the injections by expecting none.
+            expected = (
+                totals[group] * math.exp(table.log_scale[group]) if table.predicts_rate else 0
+            )
+            injections = max(expected, n_events) ** 2 * squares / total**2
             if injections > limit:
                 return Likelihood(-math.inf, math.inf, injections)
     value = log_likelihood_of(totals, table)

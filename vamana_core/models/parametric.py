@@ -28,7 +28,7 @@ __all__ = ["Parametric"]
 _FARTHEST = 6.0
 _WEIGHING_DRAWS = 125
 _Evaluator = Callable[[Values, Array], None]
-_PREPARED: dict[int, _Evaluator] = {}  # by the identity of a table's columns, while those live
+_PREPARED: dict[tuple[int, str], _Evaluator] = {}  # by table and model, while the table lives
 
 
 @dataclass(frozen=True)
@@ -87,8 +87,8 @@ class Parametric:
         return self.has_redshift and self.channels[0][1].rate(middle) is not None
 
     @property
-    def table_key(self) -> str:
-        return repr(self)
+    def table_key(self) -> tuple[type, Reference, bool]:
+        return type(self), self.reference, self.predicts_rate
 
     @property
     def cost(self) -> Cost:
@@ -113,7 +113,7 @@ class Parametric:
         return parametric_kernel(density, len(self._free[0]), sizes, draws)
 
     def _prepared(self, table: Table) -> _Evaluator:
-        if (key := id(table.columns)) not in _PREPARED:
+        if (key := (id(table.columns), repr(self))) not in _PREPARED:
             _PREPARED[key] = self._prepare_all(Binaries(*table.columns.astype(float)))
             weakref.finalize(table.columns, _PREPARED.pop, key)
         return _PREPARED[key]

@@ -47,6 +47,8 @@ def adapt(pace: Pace, which: int, is_accepted: bool, weight: float) -> None:
     Progress is steps × acceptance, and rejections grow as √steps. So at the best length the odds
     of a rejection are twice the share of the cost that goes on judging.
     """
+    if pace.gain == 0:
+        return
     odds = 2 * pace.checks[which] / (pace.checks[which] + pace.steps[which])
     factor = math.exp(weight * pace.gain * (is_accepted - 1 / (1 + odds)))
     pace.steps[which] = min(max(factor * pace.steps[which], 1.0), pace.most)

@@ -13,6 +13,7 @@ _ROUNDS = (12, 16, 24, 50)  # of all walkers together
 _TUNING = (0.4, 0.3, 0.2, 0.08)  # in each round, ever more finely
 _LEAST_SIZE = 8  # parameters: tails take as long to find however few there are
 _LAGGING = 3.0  # how far a walker's ln L may lie below the best one's, per √parameter
+_LONGEST_STRIDE = 3  # early walks are short, but grow within a round
 _THINNING_DRAWS = 128
 
 
@@ -27,7 +28,7 @@ def run_pilot(target: Target, starts: Array, seed: np.random.SeedSequence) -> Re
     starts = starts[:1] if is_mixture else starts  # whose leaps find the modes
 
     def unit() -> int:
-        return 2 * walker.stride if is_mixture else size
+        return 2 * min(walker.stride, _LONGEST_STRIDE) if is_mixture else size
 
     betas = np.linspace(0, 1, _ANNEALING * unit()) ** 3
     positions = [walker.walk(start, betas, rng, tuning=_TUNING[0]).position for start in starts]

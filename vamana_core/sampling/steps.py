@@ -30,6 +30,7 @@ from vamana_core.sampling.weight_moves import (
 __all__ = ["Screen", "allocate_screen", "copy", "take_steps"]
 
 _SHARED, _DIRICHLET, _RESCALE, _TRADE, _LEAP, _TERM, _START = range(7)
+_CHANCES = np.array([0.25, 0.005, 0.05, 0.15, 0.12, 0.7])  # the first is shared among the terms
 _LEAP_STEP = 3.0
 
 
@@ -51,12 +52,11 @@ class Screen(NamedTuple):
 def allocate_screen(kernel: Kernel, table: Table) -> Screen:
     """One for this kernel on this thinned table."""
     n_terms, n_groups = kernel.shape[0], len(table.log_scale)
-    weights = np.array([0.005, 0.05, 0.15, 0.12]) * (n_terms > 1)
-    chances = np.cumsum([0.25 * kernel.has_shared / n_terms, *weights, 0.7])
+    chances = _CHANCES * [kernel.has_shared / n_terms, *[n_terms > 1] * 4, 1]
     return Screen(
         table=table,
         halves=halves_of(table),
-        chances=chances / chances[-1],
+        chances=np.cumsum(chances) / np.cumsum(chances)[-1],
         constants=np.zeros((2 * n_terms, N_CONSTANTS)),
         sums=np.zeros((2 * n_terms, n_groups)),
         totals=np.empty(n_groups),

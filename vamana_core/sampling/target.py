@@ -42,7 +42,7 @@ class Target:
     max_variance: float = 1.0
 
     def _once(self, kind: type[Made], make: Callable[[], Made]) -> Made:
-        made, key = _MADE.setdefault(self.dataset, {}), (kind, self.model.table_key)
+        made, key = _MADE.setdefault(self.dataset, {}), (kind.__name__, self.model.table_key)
         if key not in made:
             made[key] = make()
         return cast(Made, made[key])

@@ -7,7 +7,7 @@ Where those matter, a walk is cut into *legs*, and a leg that seems to break eit
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -43,7 +43,7 @@ STATISTICS = (
 # Plain updates reach, and leave, the places where L* is poor. A lone term may have a sharp edge.
 _PLAIN_SHARE, _PLAIN_SHARE_ALONE = 0.02, 0.3
 _STEADY = 0.05  # of the variance limit
-_FRESH = np.bool_(False)  # as a literal, it would have the steps compiled twice
+_FRESH = cast(bool, np.False_)  # as a literal, it would have the steps compiled twice
 
 
 class Workspace(NamedTuple):
@@ -106,7 +106,8 @@ def _walk(
         proposed = _penalty(kernel, work, pace, limit)
         is_kept = -rng.standard_exponential() < penalty - proposed
         adapt(pace, LEG, is_kept, 1 / n_legs)
-        if is_kept and part > -math.inf:
+        is_kept &= part > -math.inf
+        if is_kept:
             log_ratio, penalty, moved = log_ratio + part, proposed, True
         else:
             copy(work.anchor, trial)
@@ -127,7 +128,7 @@ def _update(
     """Update ``position``, whose likelihood is ``current``; return the new one."""
     copy(position, work.trial)
     log_ratio, legs = _walk(kernel, work, pace, beta, limit, rng)
-    if log_ratio == -math.inf:
+    if not log_ratio > -math.inf:
         return current
     is_allowed, found, variance = is_smooth(kernel, work.trial, work.bins), current, 0.0
     if is_allowed:

@@ -68,6 +68,14 @@ def test_an_event_in_a_far_tail_gets_its_tiny_value():
     assert_agrees(values, position, DATASETS["sharp"])
 
 
+@pytest.mark.parametrize("name", DATASETS)
+def test_a_density_that_is_not_a_number_is_reported(name):
+    position = np.array(plain.A)
+    position[1, 5] = np.nan
+    with pytest.raises(FloatingPointError):
+        Walker(Target(DATASETS[name], plain.mixture(2))).evaluate(position)
+
+
 @pytest.mark.parametrize("factor", [1e-120, 1e120])
 def test_weights_of_any_size_do_not_overflow(factor):
     dataset = DATASETS["broad"]

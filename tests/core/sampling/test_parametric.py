@@ -182,6 +182,20 @@ def test_the_stored_weights_of_the_events_samples_are_the_models_own():
         np.testing.assert_allclose(weights, terms / terms.sum(), rtol=1e-4)
 
 
+@pytest.mark.parametrize("log10_rate", [-1, 3])
+def test_a_predicted_rate_scales_the_variance_only_beyond_the_events_seen(log10_rate):
+    position, rate = np.array([[1, 0.3, -0.2]]), {"log10_rate": (log10_rate, log10_rate)}
+    dataset = Dataset(DATASET.events, DATASET.injections.reweighted(1e-2), DATASET.coverage)
+    usual, found = (
+        Walker(Target(dataset, each)).evaluate(position)
+        for each in (model(), model("Predicting", **rate))
+    )
+    excess = found["sensitive_volume"] / len(DATASET.events)
+    assert (excess > 1) == (log10_rate == 3)
+    expected = max(excess, 1) ** 2 * usual["injection_variance"]
+    assert found["injection_variance"] == pytest.approx(expected, rel=1e-4)
+
+
 def test_an_error_within_the_class_comes_out_of_the_compiled_sampler():
     source = SOURCE.replace("        area =", "        assert slope < 3\n        area =")
     walker = Walker(Target(DATASET, model(source=source), np.inf))

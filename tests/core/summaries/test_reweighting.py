@@ -29,7 +29,7 @@ def dataset():
 def test_events_are_weighted_by_each_draw_in_turn(dataset):
     rng, positions = np.random.default_rng(0), [rows(16), rows(24)]
     tallied = tally(draws_of(*positions), dataset, rng)
-    events = reweighted_events(dataset, tallied, 4000, rng)
+    events = reweighted_events(dataset, tallied.posteriors, 4000, rng)
     for row in (0, 41, 79):
         samples = dataset.events[row].samples
         terms = np.array([samples.weight * Components.of(p).density(samples) for p in positions])
