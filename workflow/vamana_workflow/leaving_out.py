@@ -133,7 +133,9 @@ def leave_one_out(
     """
     results = open_results(store)
     row = results.row(fit)
-    influence, posterior = stored_influence(results, row), results.posterior(row)
+    with open_progress(progress) as display:
+        display.update("events", "leaving out each by reweighting")
+        influence, posterior = stored_influence(results, row), results.posterior(row)
     names = influence["event"].values.tolist()
     if unknown := set(refit_events or ()) - set(names):
         raise InputError(
