@@ -1,5 +1,6 @@
 """Events and injections under a fitted population, and whether the two then look alike."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -105,15 +106,16 @@ def events_by_draw(dataset: Dataset, tallied: Tally) -> xr.Dataset:
 
 
 def reweighted_events(
-    dataset: Dataset, tallied: Tally, size: int, rng: np.random.Generator
+    dataset: Dataset, posteriors: Sequence[Array], size: int, rng: np.random.Generator
 ) -> xr.Dataset:
     """Equally weighted samples of each event with the population as its prior.
 
-    They lie over (event, sample), and ``effective_samples`` says how many differ in effect. Each
-    ``measured_<name>`` is the median under the event's own prior.
+    ``posteriors`` are as in a `Tally`. The samples lie over (event, sample), and
+    ``effective_samples`` says how many differ in effect. Each ``measured_<name>`` is the median
+    under the event's own prior.
     """
     drawn, effective = [], []
-    for event, weights in zip(dataset.events, tallied.posteriors, strict=True):
+    for event, weights in zip(dataset.events, posteriors, strict=True):
         weights = weights / weights.sum()
         drawn.append(event.samples[rng.choice(len(weights), size, p=weights)])
         effective.append(1 / (weights**2).sum())

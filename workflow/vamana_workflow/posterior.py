@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import TypeVar
@@ -52,7 +52,9 @@ class Posterior:
     reference: Reference
     dataset: Dataset
     is_prior: bool = False
-    _latest: dict[int, tuple[Population, Array | None]] = field(default_factory=dict, repr=False)
+    _latest: dict[int, tuple[Population, Array | None]] = field(
+        default_factory=dict, init=False, repr=False
+    )
 
     @property
     def has_rate(self) -> bool:
@@ -220,14 +222,17 @@ class Posterior:
 
     def reweighted_events(self, samples: int = 1000) -> xr.Dataset:
         """Each event's samples with the population as their prior, over (event, sample)."""
-        rng, tally = np.random.default_rng(1), self._tally
+        self._require_data()
         if all(chains.is_tabulated for chains, _ in self.parts):
             exact = sum(
                 weight * chains.sample_weights.astype(float) for chains, weight in self.parts
             )
             ends = np.cumsum([len(event.samples) for event in self.dataset.events])
-            tally = replace(tally, posteriors=np.split(exact, ends[:-1]))
-        return self._labelled(reweighting.reweighted_events(self.dataset, tally, samples, rng))
+            weights = np.split(exact, ends[:-1])
+        else:
+            weights = self._tally.posteriors
+        rng = np.random.default_rng(1)
+        return self._labelled(reweighting.reweighted_events(self.dataset, weights, samples, rng))
 
     def events_by_draw(self) -> xr.Dataset:
         """One sample of each event under each of some of the `parameters`, over (draw, event)."""
@@ -316,13 +321,16 @@ class Posterior:
     def _few(self) -> Population:
         return Pooled([population_of(part) for part in self._few_parameters])
 
-    @cached_property
-    def _tally(self) -> reweighting.Tally:
+    def _require_data(self) -> None:
         if self.is_prior:
             raise InputError(
                 f"{self.name} samples its prior, so it says nothing of the events. Run the study "
                 "without prior_only."
             )
+
+    @cached_property
+    def _tally(self) -> reweighting.Tally:
+        self._require_data()
         return reweighting.tally(self._few, self.dataset, np.random.default_rng(0))
 
     @cached_property

@@ -4,6 +4,7 @@ import base64
 import json
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import xarray as xr
 
 from vamana_core.errors import InputError
 from vamana_core.models.channel import GROWTH_PRIORS, SPIN_PRIORS
+from vamana_core.points import Array
 from vamana_core.summaries.population import MASSES
 from vamana_workflow.destinations import destination, staged
 from vamana_workflow.feature_tables import Cells
@@ -28,7 +30,7 @@ from vamana_workflow.report.verdict import judge, samples_kept
 from vamana_workflow.results import Results, marks_of, open_results
 from vamana_workflow.significance import stored_significance
 from vamana_workflow.store import Record
-from vamana_workflow.table_formats import HEADER, cells_of, figures_of, notes_of
+from vamana_workflow.table_formats import HEADER, cells_of, interval_of, notes_of
 
 __all__ = ["write_report"]
 
@@ -115,11 +117,11 @@ def _summarise(results: Results, posterior: Posterior, row: Record) -> Summaries
     rivals = [each for each in results.best_of_each() if each.name != posterior.name]
     rivals = [r for r in rivals if len(posterior.parts) > 1 or _label(results, r) != row["model"]]
     rivals = rivals[: len(COLOURS) - 1]
-    models = [each.distributions(COMPARED, draws=_COMPARISON_DRAWS) for each in rivals]
+    # A posterior keeps its draws' tables, which are large. A copy of it lets them go at once.
+    models = [replace(each).distributions(COMPARED, draws=_COMPARISON_DRAWS) for each in rivals]
     is_one_model = len({each["model"] for each in results.rows}) == 1
-    fits = [results.posterior(each) for each in results.rows]
-    best = np.argsort(-results.table["log_evidence"].values, kind="stable")[:_SIDE_BY_SIDE]
     grid, leading = curves[MASSES[0]][MASSES[0]].values, results.posterior(row)
+    distances, others = _side_by_side(results, grid)
     labels = {"fit": leading.name, "marks": ", ".join(leading.marks)}
     has_data, n_events = not results.is_prior, len(results.dataset.events)
     samples = int(np.clip(_EVENT_SAMPLES // n_events, 20, 1000))
@@ -129,11 +131,8 @@ def _summarise(results: Results, posterior: Posterior, row: Record) -> Summaries
         trends=[posterior.trend(quantity) for quantity in ("mass_ratio", "aligned_spin")],
         statistics=leading.parts[0][0].sample_stats.assign_attrs(labels),
         table=results.table,
-        distances=[each.reference_distance(draws=_COMPARISON_DRAWS) for each in fits],
-        others=[
-            fits[i].distribution(MASSES[0], grid=grid, draws=_COMPARISON_DRAWS)
-            for i in sorted(best)
-        ],
+        distances=distances,
+        others=others,
         models=[] if is_one_model else [curves, *models],
         numbers=[numbers, *_sharing(numbers, rivals)],
         rate=posterior.rate() if posterior.has_rate else None,
@@ -148,6 +147,17 @@ def _summarise(results: Results, posterior: Posterior, row: Record) -> Summaries
 
 def _label(results: Results, posterior: Posterior) -> str:
     return results.rows_behind(posterior)[0]["model"]
+
+
+def _side_by_side(results: Results, grid: Array) -> tuple[list[xr.DataArray], list[xr.Dataset]]:
+    """Each fit's distance from the reference, and the chirp-mass distributions of the best."""
+    best = np.argsort(-results.table["log_evidence"].values, kind="stable")[:_SIDE_BY_SIDE]
+    distances, curves = [], []
+    for index, fit in enumerate(map(results.posterior, results.rows)):
+        distances.append(fit.reference_distance(draws=_COMPARISON_DRAWS))
+        if index in best:
+            curves.append(fit.distribution(MASSES[0], grid=grid, draws=_COMPARISON_DRAWS))
+    return distances, curves
 
 
 def _sharing(numbers: xr.Dataset, rivals: list[Posterior]) -> list[xr.Dataset]:
@@ -174,16 +184,12 @@ def _describe(results: Results, posterior: Posterior) -> str:
     return f"{events}, {selection}. Shown: {posterior.title}{among}."
 
 
-def _interval(low: float, median: float, high: float) -> str:
-    return f"{figures_of(median)} ({figures_of(low)} to {figures_of(high)})"
-
-
 def _headline_numbers(
     rates: dict[float, tuple[float, ...]], shown: list[Record]
 ) -> list[tuple[str, str]]:
     marks = "".join(f", {mark}" for mark in marks_of(shown))
     numbers = [
-        (f"Rate at z = {redshift:g}, {_RATE_UNITS}, 90%{marks}", _interval(*points))
+        (f"Rate at z = {redshift:g}, {_RATE_UNITS}, 90%{marks}", interval_of(*points))
         for redshift, points in rates.items()
         if not redshift or not np.allclose(points, rates[0], rtol=1e-9, atol=0)
     ]

@@ -24,6 +24,7 @@ __all__ = [
     "cells_of",
     "figures_of",
     "format_table",
+    "interval_of",
     "notes_of",
     "rows_of",
 ]
@@ -94,6 +95,11 @@ def _with_error(value: float, error: float) -> str:
 def figures_of(value: float) -> str:
     """Three significant figures, with no exponent where that can be helped."""
     return f"{value:.0f}" if 99.95 <= abs(value) < 1e6 else f"{value:#.3g}"
+
+
+def interval_of(low: float, median: float, high: float) -> str:
+    """Such as ``22.3 (18.4 to 29.2)``."""
+    return f"{figures_of(median)} ({figures_of(low)} to {figures_of(high)})"
 
 
 def _rate(row: Row) -> str:

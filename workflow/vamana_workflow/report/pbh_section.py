@@ -14,7 +14,7 @@ from vamana_workflow.report.joint_figures import plot_corner
 from vamana_workflow.report.sections import Picture, Section
 from vamana_workflow.report.verdict import judge_samples, samples_kept
 from vamana_workflow.results import Results
-from vamana_workflow.table_formats import figures_of
+from vamana_workflow.table_formats import figures_of, interval_of
 
 __all__ = ["primordial_sections"]
 
@@ -36,8 +36,8 @@ def primordial_sections(results: Results) -> list[Section]:
 
 
 def _interval(draws: Array) -> str:
-    low, median, high = map(figures_of, np.quantile(draws, [0.05, 0.5, 0.95]))
-    return f"{median} ({low} to {high})" if np.ptp(draws) else f"{median}, fixed"
+    low, median, high = np.quantile(draws, [0.05, 0.5, 0.95])
+    return interval_of(low, median, high) if np.ptp(draws) else f"{figures_of(median)}, fixed"
 
 
 def _parameters(results: Results) -> Cells:
