@@ -5,9 +5,8 @@ from itertools import pairwise
 import numpy as np
 import xarray as xr
 
-from vamana_core.errors import InputError
 from vamana_core.points import Array
-from vamana_core.summaries.marginals import RATE_UNITS
+from vamana_core.summaries.marginals import RATE_UNITS, normalisation
 from vamana_core.summaries.population import MASSES, Population, Ranges
 
 __all__ = ["label_free", "mass_plane"]
@@ -24,9 +23,7 @@ def mass_plane(
     Both axes are the geometric centres of the same cells. Each value is the mean across its cell of
     m1 at constant q, and is zero for m2 > m1.
     """
-    nodes, share = np.sqrt(edges[1:] * edges[:-1]), population.share(where, redshift)
-    if not share.any():
-        raise InputError(f"no merger lies within {dict(where)} in any draw. Widen the ranges.")
+    nodes, share = np.sqrt(edges[1:] * edges[:-1]), normalisation(population, where, redshift)
     joint = np.zeros((len(population), len(nodes), len(nodes)))
     least, most = where.get(_PRIMARY, (0, np.inf))
     for row, (low, high) in enumerate(pairwise(edges)):
@@ -36,10 +33,7 @@ def mass_plane(
                 "mass_ratio", nodes[: row + 1] / nodes[row], strip, redshift
             )
             joint[:, row, : row + 1] = per_ratio / ((high - low) * nodes[row])
-    dims, density = (
-        ("draw", _PRIMARY, _SECONDARY),
-        joint / np.where(share > 0, share, np.nan)[:, None, None],
-    )
+    dims, density = ("draw", _PRIMARY, _SECONDARY), joint / share[:, None, None]
     plane = xr.Dataset(
         {"density": (dims, density, {"units": "Msun^-2"})}, dict.fromkeys(dims[1:], nodes)
     )

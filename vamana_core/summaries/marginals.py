@@ -24,6 +24,7 @@ __all__ = [
     "band",
     "default_grid",
     "distribution",
+    "normalisation",
     "rate_evolution",
     "reference_distance",
     "reference_pdf",
@@ -80,6 +81,14 @@ def default_grid(
     return np.geomspace(lightest, heaviest, count)
 
 
+def normalisation(population: Population, where: Ranges, redshift: float) -> Array:
+    """Each draw's share within the ranges, to divide by: NaN for a draw with no merger there."""
+    share = population.share(where, redshift)
+    if not share.any():
+        raise InputError(f"no merger lies within {dict(where)} in any draw. Widen the ranges.")
+    return np.where(share > 0, share, np.nan)
+
+
 def distribution(
     population: Population,
     rate: Array | None,
@@ -96,14 +105,10 @@ def distribution(
     """
     check_quantity(quantity)
     check_ranges(where)
-    joint, share = (
-        population.marginal(quantity, grid, where, redshift),
-        population.share(where, redshift),
-    )
-    if not share.any():
-        raise InputError(f"no merger lies within {dict(where)} in any draw. Widen the ranges.")
+    share = normalisation(population, where, redshift)
+    joint = population.marginal(quantity, grid, where, redshift)
     dims, per_mass = ("draw", quantity), "Msun^-1" if quantity in MASSES else ""
-    density = joint / np.where(share > 0, share, np.nan)[:, None]
+    density = joint / share[:, None]
     curves = xr.Dataset({"density": (dims, density, {"units": per_mass or "1"})}, {quantity: grid})
     if rate is not None:
         curves["rate"] = dims, rate[:, None] * joint, {"units": f"{RATE_UNITS} {per_mass}".strip()}

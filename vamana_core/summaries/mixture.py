@@ -12,13 +12,12 @@ from scipy.special import roots_legendre
 
 from vamana_core.distributions import spin_pdf
 from vamana_core.points import MAX_SPIN, Array, Points, component_masses
-from vamana_core.summaries.population import MASSES, Ranges
+from vamana_core.summaries.population import MASSES, UNBOUNDED, Ranges
 from vamana_core.summaries.rays import Components, normal_share, quick_exp, rays_of, spin_area
 
 __all__ = ["MixtureDraws"]
 
 _ROOT_TWO_PI = np.sqrt(2 * np.pi)
-_ALL = (-np.inf, np.inf)
 _BLOCK = 2**17  # numbers in an intermediate array, which then stays in the processor's cache
 _FAR = 9.0  # standard deviations beyond which a component counts as zero
 _STEP_NODES = 256  # for an integrand that a range cuts off at some mass ratio
@@ -74,7 +73,7 @@ class MixtureDraws:
                     of_spin = _chi_eff_density if quantity == "chi_eff" else _spin_density
                     density = of_spin(c, ratio, grid, where)
                 values[rows] = (weight * density).sum(1)
-        low, high = where.get(quantity, _ALL)
+        low, high = where.get(quantity, UNBOUNDED)
         return values.reshape(len(self), -1, len(grid)).sum(1) * ((low <= grid) & (grid <= high))
 
     def share(self, where: Ranges, redshift: float) -> Array:
@@ -117,7 +116,7 @@ def _quadrature(
 ) -> Iterator[tuple[Array, Components, Array, Array]]:
     """Blocks of rows, each with as many nodes in q as it needs, and the nodes' weights."""
     rays, named = rays_of(flat), {name for name in (quantity, *where) if name}
-    low, high = (np.clip(limit, *rays.ratio_span()) for limit in where.get("mass_ratio", _ALL))
+    low, high = (np.clip(limit, *rays.ratio_span()) for limit in where.get("mass_ratio", UNBOUNDED))
     span = np.log(high / low)
     needed = rays.nodes_needed(span, named)
     if quantity in MASSES and set(where) & set(MASSES) - {quantity}:
@@ -170,7 +169,7 @@ def _mass_density(c: Components, ratio: Array, quantity: str, grid: Array, where
 
 
 def _spin_limits(where: Ranges, name: str) -> Array:
-    return np.clip(where.get(name, _ALL), -MAX_SPIN, MAX_SPIN)
+    return np.clip(where.get(name, UNBOUNDED), -MAX_SPIN, MAX_SPIN)
 
 
 def _spin_share(c: Components, ratio: Array, where: Ranges) -> Array:

@@ -13,6 +13,7 @@ from vamana_core.points import Array, Points, component_masses
 __all__ = [
     "MASSES",
     "QUANTITIES",
+    "UNBOUNDED",
     "Pooled",
     "Population",
     "Ranges",
@@ -28,6 +29,8 @@ QUANTITIES = (*MASSES, "mass_ratio", "aligned_spin", "chi_eff")
 
 Ranges = Mapping[str, tuple[float, float]]
 """Intervals of some of the `QUANTITIES`, which all hold at once."""
+
+UNBOUNDED = (-np.inf, np.inf)
 
 
 class Population(Protocol):

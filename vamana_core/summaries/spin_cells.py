@@ -7,7 +7,7 @@ import numpy as np
 from vamana_core.isotropic_spins import aligned_spin_cdf
 from vamana_core.models.tabulation import centres
 from vamana_core.points import MAX_SPIN, Array
-from vamana_core.summaries.population import Ranges
+from vamana_core.summaries.population import UNBOUNDED, Ranges
 
 __all__ = ["RATIO_CELLS", "SPINS", "is_linear", "overlap", "spin_cells", "spin_share"]
 
@@ -16,7 +16,6 @@ RATIO_CELLS = 10
 """The equal cells of q, at whose centres one spin quantity is turned into the other."""
 
 _RATIOS = centres(0, 1, RATIO_CELLS).tolist()
-_ALL = (-np.inf, np.inf)
 _SUBCELLS = 8
 
 
@@ -45,7 +44,7 @@ def spin_cells(table: Array, variable: str, quantity: str, where: Ranges) -> Arr
     for j, ratio in enumerate(_RATIOS):
         part = table[:, :, j % table.shape[2]]
         converted = convert(
-            part.reshape(-1, part.shape[-1]), ratio, quantity, where.get(other, _ALL)
+            part.reshape(-1, part.shape[-1]), ratio, quantity, where.get(other, UNBOUNDED)
         )
         cells[:, :, j] = converted.reshape(part.shape)
     return cells
@@ -53,7 +52,7 @@ def spin_cells(table: Array, variable: str, quantity: str, where: Ranges) -> Arr
 
 def spin_share(table: Array, variable: str, where: Ranges) -> Array:
     """The probability of lying within the ranges of both spin quantities, over (draw, m1, q)."""
-    inside = overlap(_axis(table), *where.get(variable, _ALL))
+    inside = overlap(_axis(table), *where.get(variable, UNBOUNDED))
     return spin_cells(table, variable, variable, where) @ inside
 
 

@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from vamana_core.isotropic_spins import spins_given_chi_eff
 from vamana_core.models.tabulation import centres
 from vamana_core.points import MAX_SPIN, Array, Points, component_masses
-from vamana_core.summaries.population import MASSES, Ranges
+from vamana_core.summaries.population import MASSES, UNBOUNDED, Ranges
 from vamana_core.summaries.spin_cells import (
     RATIO_CELLS,
     SPINS,
@@ -27,7 +27,6 @@ from vamana_core.summaries.spin_cells import (
 
 __all__ = ["TabulatedChannel"]
 
-_ALL = (-np.inf, np.inf)
 _BLOCK = 2**10  # points at a time, whose products then stay in the processor's cache
 _SUBCELLS = 4  # of q, across which a cell's chirp and secondary masses spread
 _TINY = np.float32(1e-30)
@@ -93,7 +92,7 @@ def _log_per_mass_1(quantity: str, ratio: Array) -> Array:
 
 def _log_mass_1_limits(where: Ranges, ratio: Array) -> tuple[Array, Array]:
     """Those that the ranges of all three masses set at each q."""
-    low, high = np.full((2, len(ratio)), np.array(_ALL)[:, None])
+    low, high = np.full((2, len(ratio)), np.array(UNBOUNDED)[:, None])
     for quantity in set(where) & set(MASSES):
         limits = np.log(np.maximum(where[quantity], 1e-300))[:, None]
         limits = limits - _log_per_mass_1(quantity, ratio)
@@ -193,7 +192,7 @@ class TabulatedChannel:
             shape = factor.shape[1], len(ratio)
             cells = (self._binned(others, shape) * _widened(factor, shape)).sum(1)
             values = _curve(ratio, cells, grid)
-        low, high = where.get(quantity, _ALL)
+        low, high = where.get(quantity, UNBOUNDED)
         return values * ((low <= grid) & (grid <= high)).astype(float)
 
     def _spins_at(self, redshift: float) -> Array:
@@ -214,7 +213,7 @@ class TabulatedChannel:
         log_mass, ratio = self._masses.axes
         fine = centres(0, 1, _SUBCELLS * len(ratio))
         inside = overlap(log_mass, *(end[:, None] for end in _log_mass_1_limits(where, fine))).T
-        inside = inside * overlap(fine, *where.get("mass_ratio", _ALL))
+        inside = inside * overlap(fine, *where.get("mass_ratio", UNBOUNDED))
         inside = inside.reshape(len(log_mass), len(ratio), -1).mean(-1)
         adding = (_refinement(shape, inside.shape) * inside.reshape(-1, 1)).T.tocsr()
         adding.eliminate_zeros()
@@ -227,7 +226,7 @@ class TabulatedChannel:
         place = np.log(grid)[:, None] - _log_per_mass_1(quantity, fine)
         low, high = _log_mass_1_limits(where, fine)
         inside = _is_within(log_mass, place) & (low <= place) & (place <= high)
-        scale = inside * overlap(fine, *where.get("mass_ratio", _ALL)) / grid[:, None]
+        scale = inside * overlap(fine, *where.get("mass_ratio", UNBOUNDED)) / grid[:, None]
         i, j = np.nonzero(scale)
         entries = (scale[i, j] / (_SUBCELLS * (log_mass[1] - log_mass[0]))).astype(np.float32)
         adding = csr_array((entries, (i, np.arange(len(i)))), (len(grid), len(i)))

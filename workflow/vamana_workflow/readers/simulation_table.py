@@ -14,7 +14,7 @@ from vamana_core.errors import InputError, suggestion
 from vamana_core.points import Array
 from vamana_workflow.readers import columns
 from vamana_workflow.readers.files import naming, require_file
-from vamana_workflow.readers.text_table import _column_names, read_table
+from vamana_workflow.readers.text_table import plain_name, read_table
 
 __all__ = ["MAX_MERGERS", "read_simulations"]
 
@@ -67,10 +67,6 @@ def read_simulations(
         return _gather(known, own, max_redshift, cosmology, chi_eff_width)
 
 
-def _plain(name: str) -> str:
-    return _column_names(name, "\0")[0]
-
-
 def _hdf5_columns(file: h5py.File) -> tuple[list[str], _Read]:
     """Those of the file's one table of records, or else its root's datasets."""
     datasets = {name: item for name, item in file.items() if isinstance(item, h5py.Dataset)}
@@ -81,9 +77,9 @@ def _hdf5_columns(file: h5py.File) -> tuple[list[str], _Read]:
             "pandas' to_records(index=False) gives, or one dataset for each column."
         )
     names = tables[0].dtype.names if tables else list(datasets)
-    spellings = {_plain(name): name for name in names}
+    spellings = {plain_name(name): name for name in names}
     if twice := [name for name in names if name not in spellings.values()]:
-        raise InputError(f"has two columns called {_plain(twice[0])}. Remove or rename one.")
+        raise InputError(f"has two columns called {plain_name(twice[0])}. Remove or rename one.")
 
     def read(name: str, quantity: columns.Quantity) -> Array:
         reader, source = (
@@ -112,7 +108,7 @@ def _read_columns(
                 "mass_ratio or mass_2_source, and redshift; m1, q, m2 and z will also do."
             )
     others = [name for name in names if name not in _MEANINGS and name not in _LABELS]
-    chosen = sorted(set(others if parameters is None else map(_plain, parameters)))
+    chosen = sorted(set(others if parameters is None else map(plain_name, parameters)))
     for name in chosen:
         if name in _RESERVED or not name.isidentifier():
             raise InputError(

@@ -14,7 +14,7 @@ from vamana_core.points import Array
 from vamana_workflow.readers.columns import Quantity
 from vamana_workflow.readers.files import read_text
 
-__all__ = ["TextTable", "parse_table", "read_table"]
+__all__ = ["TextTable", "parse_table", "plain_name", "read_table"]
 
 _MAX_TITLE_LINES = 200
 _SEPARATORS = ("\t", ",", ";", "|", None)  # None is any run of white space
@@ -103,6 +103,11 @@ def _split(line: str, separator: str | None) -> list[str]:
 def _column_names(line: str, separator: str | None) -> list[str]:
     line = _USUAL_UNIT.sub("", line.casefold().lstrip("#% "))
     return [re.sub(r"[\W_]+", "_", cell).strip("_") for cell in _split(line, separator)]
+
+
+def plain_name(name: str) -> str:
+    """A column's name as a header's are read: in lower case with underscores, and no usual unit."""
+    return _column_names(name, "\0")[0]
 
 
 def _header(lines: list[str], wanted: Collection[str]) -> tuple[int, str | None]:

@@ -15,7 +15,7 @@ from vamana_core.models.ranges import Range
 from vamana_core.reference import Reference
 from vamana_workflow.configuration.fields import Integer, Prior, Sweep, Table
 
-__all__ = ["ChannelSettings", "ComponentCounts", "Context", "ModelSettings"]
+__all__ = ["ChannelSettings", "ComponentCounts", "Context", "ModelSettings", "refuse_growth"]
 
 ComponentCounts = Sweep[Annotated[Integer, Field(ge=1, le=50)]]
 
@@ -35,6 +35,16 @@ class Context:
     reference: Reference
     has_redshift: bool
     folder: Path | None
+
+
+def refuse_growth(priors: Mapping[str, Range], *names: str) -> None:
+    """For a study with no selection: these parameters of growth may only be fixed at zero."""
+    for name in names:
+        if any(priors.get(name, ())):
+            raise InputError(
+                f"{name} has a prior, but a study with no selection does not model redshift. "
+                "Remove it."
+            )
 
 
 class ModelSettings(Table):
@@ -65,11 +75,7 @@ class ChannelSettings(ModelSettings):
     def build(self, context: Context) -> list[Model]:
         channel = self.channel(self.priors, context.folder)
         if not context.has_redshift and channel.has_standard_growth:
-            if any(self.priors.get("kappa", ())):
-                raise InputError(
-                    "kappa has a prior, but a study with no selection does not model redshift. "
-                    "Remove it."
-                )
+            refuse_growth(self.priors, "kappa")
             channel = self.channel(self.priors | {"kappa": (0.0, 0.0)}, context.folder)
         channels = (("population", channel),)
         return [Parametric(self.kind, channels, context.reference, context.has_redshift)]

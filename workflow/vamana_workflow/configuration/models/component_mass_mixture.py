@@ -1,10 +1,14 @@
 """``kind = "component_mass_mixture"``."""
 
-from vamana_core.errors import InputError
 from vamana_core.models.component_mass_mixture import ComponentMassMixture
 from vamana_core.models.protocol import Model
 from vamana_workflow.configuration.fields import Prior
-from vamana_workflow.configuration.models.base import ComponentCounts, Context, ModelSettings
+from vamana_workflow.configuration.models.base import (
+    ComponentCounts,
+    Context,
+    ModelSettings,
+    refuse_growth,
+)
 
 __all__ = ["Settings"]
 
@@ -22,12 +26,7 @@ class Settings(ModelSettings):
         ]
         if context.has_redshift:
             return list(models)
-        for name in ("kappa_mean", "kappa_offset"):
-            if any(self.priors.get(name, ())):
-                raise InputError(
-                    f"{name} has a prior, but a study with no selection does not model redshift. "
-                    "Remove it."
-                )
+        refuse_growth(self.priors, "kappa_mean", "kappa_offset")
         return [model.without_growth() for model in models]
 
     def notes(self, model: Model) -> list[str]:
