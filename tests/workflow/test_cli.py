@@ -91,7 +91,7 @@ def test_misused_commands(folder):
 
 @pytest.mark.slow
 def test_a_spent_budget_exits_with_3_and_is_marked(folder):
-    study = write_study(folder, sampler={"max_updates": 100, "evidence": False})
+    study = write_study(folder, sampler={"max_updates": 10, "evidence": False})
     result = vamana("run", study, "--output", folder / "store", "--serial")
     assert result.exit_code == 3
     assert "NOT CONVERGED" in result.stderr

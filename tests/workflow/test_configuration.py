@@ -72,7 +72,7 @@ def test_the_resolved_study_survives_json(load, text):
         STUDY.replace("\n", "\r\n"),
         STUDY.replace("euclidean", "Euclidean ").replace("detector_c", "Detector-C"),
         'cosmology = "planck15"\n' + STUDY,
-        STUDY + "n_components = 5.0\nr_eff = [0, -0.0]\n[sampler]\nmax_updates = 1e8",
+        STUDY + "n_components = 5.0\nr_eff = [0, -0.0]\n[sampler]\nmax_updates = 1e7",
         STUDY.replace('"found.hdf"', '["./found.hdf"]'),
     ],
 )

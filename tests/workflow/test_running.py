@@ -187,7 +187,7 @@ def test_higher_targets_extend_to_what_a_fresh_run_gives(folder, tasks):
 
 
 def test_a_spent_budget_can_be_raised_and_chains_added(folder, tasks):
-    sampler = {"evidence": False, "max_updates": 1500, "target_ess": 1000}
+    sampler = {"evidence": False, "max_updates": 150, "target_ess": 1000}
     assert not run(folder, sampler=sampler)["converged"].any()
     sampler |= {"max_updates": 10**6, "target_ess": 200}
     two = fit(folder, run(folder, sampler=sampler))

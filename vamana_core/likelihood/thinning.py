@@ -1,7 +1,6 @@
 """Small subsets of a table's points with about the same sums. Their quality affects speed alone."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -9,8 +8,8 @@ from scipy.spatial import KDTree
 
 from vamana_core.dataset import Dataset
 from vamana_core.likelihood.table import BLOCK, Table, pieces, sorted_rows
+from vamana_core.models.protocol import Model
 from vamana_core.points import Array, Points
-from vamana_core.reference import Reference
 
 __all__ = ["Thinner"]
 
@@ -19,40 +18,43 @@ _GOLDEN = (5**0.5 - 1) / 2
 _EVEN_SHARE, _GUESSED_SHARE = 0.1, 0.25  # of what is guessed; and of that, once more is known
 
 
-def _thinned_sizes(table: Table) -> Array:
-    """The points to keep of each group that is not exact. The error of ln L grows with n."""
-    n_events, sizes = table.n_events, BLOCK * np.diff(table.starts[table.n_exact :])
+def _spans(table: Table, scale: float) -> list[tuple[int, int, int]]:
+    """The first and last point, and the number to keep, of each group that is not exact."""
+    ends = BLOCK * table.starts[table.n_exact :]
+    n_events, sizes = table.n_events, np.diff(ends)  # the error of ln L grows with the events
     wanted = np.maximum(np.minimum(sizes / 16, 256), 14 * n_events**0.5)
     if len(sizes) > n_events - table.n_exact:
         wanted[-1] = max(np.clip(sizes[-1] / 8, 1024, 4096), min(2.4 * n_events, 150) * n_events)
-    return np.minimum(sizes, _UNIT * np.ceil(wanted / _UNIT).astype(int))
+    kept = np.minimum(sizes, _UNIT * np.ceil(scale * wanted / _UNIT).astype(int))
+    return list(zip(ends, ends[1:], kept, strict=False))
 
 
 @dataclass(frozen=True, eq=False)
 class Thinner:
     """Chooses points of one table. Both arrays are over its points."""
 
-    table: Table
+    spans: list[tuple[int, int, int]]
     order: Array  # within each group, one in which neighbours are alike
     guess: Array  # at each point's share of its group's sum
 
     @classmethod
-    def of(cls, table: Table, dataset: Dataset, reference: Reference) -> Self:
+    def of(cls, table: Table, dataset: Dataset, model: Model) -> Self:
         """For the table of this dataset."""
         order = np.arange(len(table.log2_weight), dtype=np.int32)
         guess = np.zeros(len(order), np.float32)
+        spans = _spans(table, 1.0 if model.has_components else 0.4)  # which varies in fewer ways
         groups = dataset.groups()[table.n_exact :]
-        for (_, points), (first, last, size) in zip(groups, _spans(table), strict=True):
+        for (_, points), (first, last, size) in zip(groups, spans, strict=True):
             if size < last - first:
                 rows = sorted_rows(points)
                 shares, coordinates = np.empty(len(rows)), np.empty((len(rows), 5))
                 for place, piece in pieces(points, rows, 0):
-                    shares[place] = piece.weight * reference.broad_density(piece)
+                    shares[place] = piece.weight * model.reference.broad_density(piece)
                     coordinates[place] = _coordinates(piece)
                 shares = (1 - _EVEN_SHARE) * shares / shares.sum() + _EVEN_SHARE / len(rows)
                 guess[first:][: len(rows)] = shares
                 order[first:][: len(rows)] = first + KDTree(coordinates, leafsize=8).indices
-        return cls(table, order, guess)
+        return cls(spans, order, guess)
 
     def choose(self, squares: Array | None = None) -> tuple[Array, Array]:
         """The rows and their chances of inclusion, for `vamana_core.likelihood.table.subset`.
@@ -62,7 +64,7 @@ class Thinner:
         """
         inclusion = np.ones(len(self.order), np.float32)
         is_kept = np.ones(len(self.order), bool)
-        for first, last, size in _spans(self.table):
+        for first, last, size in self.spans:
             if size < last - first:
                 order = self.order[first:last]
                 shares = self.guess[order].astype(float)
@@ -75,12 +77,6 @@ class Thinner:
                 # Even steps along a k-d tree's order stratify every coordinate.
                 is_kept[order] = np.diff(np.round(np.cumsum(chances)), prepend=0) > 0
         return np.flatnonzero(is_kept).astype(np.int32), inclusion[is_kept]
-
-
-def _spans(table: Table) -> list[tuple[int, int, int]]:
-    """The first and last point, and the number to keep, of each group that is not exact."""
-    spans = pairwise(BLOCK * table.starts[table.n_exact :])
-    return [(*span, size) for span, size in zip(spans, _thinned_sizes(table), strict=True)]
 
 
 def _coordinates(points: Points) -> Array:

@@ -37,7 +37,8 @@ def advance_chain(
             np.random.default_rng(seed),
             Walker(target, survey["pilot"] | {"guide": None}),
         )
-        betas = np.linspace(0, 1, min(_ANNEALING_STRIDES * walker.stride, max_updates)) ** 3
+        length = min(_ANNEALING_STRIDES * walker.stride, max_updates)
+        betas = np.minimum(np.linspace(0, 1.25, length), 1) ** 3
         start = starting_point(unguided, survey, rng)
         position = unguided.walk(start, betas, rng, tuning=0.3).position
         segment, done, stride = 0, 0, walker.stride

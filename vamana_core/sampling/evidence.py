@@ -21,12 +21,12 @@ __all__ = ["N_STREAMS", "advance_stream", "judge_evidence", "plan_evidence"]
 
 N_STREAMS = 8
 _MIN_REPLICATES = 32
-_PLANNED_VARIANCE = 0.2  # of the replicates' logarithms
+_PLANNED_VARIANCE = 0.25  # of the replicates' logarithms
 _MAX_VARIANCE = 1.0  # beyond this, rare large weights make the scatter an unsafe guide
 _LENGTHENING = 4
 _GUIDED_PARTICLES, _GUIDED_LENGTH = 16, 10  # the latter for each parameter
 _LEAST_LENGTH = 8
-_TUNING_UPDATES, _BATCHES, _BATCH_STRIDES = 8, 8, 4  # the pilot's work at each β
+_TUNING_UPDATES, _BATCHES, _BATCH_STRIDES = 8, 6, 8  # the pilot's work at each β
 
 
 def plan_evidence(target: Target, survey: Record, seed: np.random.SeedSequence) -> Record:

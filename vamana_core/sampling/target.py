@@ -55,8 +55,7 @@ class Target:
     @property
     def thinner(self) -> Thinner:
         """Likewise made once."""
-        reference = self.model.reference
-        return self._once(Thinner, lambda: Thinner.of(self.table, self.dataset, reference))
+        return self._once(Thinner, lambda: Thinner.of(self.table, self.dataset, self.model))
 
 
 @dataclass(frozen=True)

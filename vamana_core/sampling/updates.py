@@ -42,6 +42,7 @@ STATISTICS = (
 
 # Plain updates reach, and leave, the places where L* is poor. A lone term may have a sharp edge.
 _PLAIN_SHARE, _PLAIN_SHARE_ALONE = 0.02, 0.3
+_BARRED = 4.0
 _STEADY = 0.05  # of the variance limit
 _FRESH = cast(bool, np.False_)  # as a literal, it would have the steps compiled twice
 
@@ -136,8 +137,10 @@ def _update(
         variance = found.event_variance + found.injection_variance
         is_allowed = found.value != -math.inf and not variance > limit
     # A NaN is accepted, so that it is reported.
-    gain = log_ratio + beta * (found.value - current.value)
-    is_accepted = is_allowed and not gain < -rng.standard_exponential()
+    rise = beta * (found.value - current.value)
+    # Far from the posterior L* is much too low, and the ratio would keep a tuning run out.
+    is_barred = pace.gain > 0 and rise > 0 and log_ratio + rise < -_BARRED
+    is_accepted = is_allowed and (is_barred or not log_ratio + rise < -rng.standard_exponential())
     if legs == 1:
         adapt(pace, LEG, is_allowed, 1.0)
     if legs > 0:

@@ -48,7 +48,7 @@ n_components = {n_components!s:<18} # one fit for each of these and each r_eff
 
 _OTHER_KINDS = """
 # Another model, for the same table of evidences. Other kinds are "component_mass_mixture",
-# "pbh", and "module:Class" for a class of your own in module.py beside this file.
+# "pbh", "emulator", and "module:Class" for a class of your own in module.py beside this file.
 # [models.baseline]
 # kind = "power_law_peak"
 # priors = { alpha = [0, 6], beta = 1 }   # another range, or one number to fix it
@@ -61,7 +61,7 @@ target_ess = 1000                 # sample until this and R-hat <= 1.01 hold
 evidence = {evidence:<22} # ln Z, which compares the fits
 # evidence_error = 0.1            # the standard error to reach in ln Z
 # max_variance = 1.0              # of ln L, due to the finite samples and injections
-# max_updates = 100_000_000       # a chain's budget
+# max_updates = 10_000_000        # a chain's budget
 # prior_only = false              # true ignores the data, to show what the prior assumes
 """
 

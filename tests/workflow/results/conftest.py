@@ -20,7 +20,7 @@ def store(tmp_path_factory):
 @pytest.fixture(scope="session")
 def unconverged(tmp_path_factory):
     """Exact observations with awkward names, no selection, and far too small a budget."""
-    return run_exact(tmp_path_factory.mktemp("exact"), max_updates=200, target_ess=400)
+    return run_exact(tmp_path_factory.mktemp("exact"), max_updates=20, target_ess=400)
 
 
 @pytest.fixture

@@ -32,7 +32,7 @@ def made(tmp_path_factory):
     """The store, and the folder to which its study and its class were then moved."""
     folder = write_inputs(tmp_path_factory.mktemp("inputs"))
     (folder / "mine.py").write_text(SOURCE)
-    sampler = {"evidence_error": 1.0, "max_updates": 4000}
+    sampler = {"evidence_error": 1.0, "max_updates": 2000}
     store = tmp_path_factory.mktemp("mixed") / "study.zarr"
     run_study(write_study(folder, models=MODELS, sampler=sampler), store, serial=True)
     return store, folder.rename(folder.with_name("moved"))

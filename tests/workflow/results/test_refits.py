@@ -112,7 +112,7 @@ def test_a_real_peak_beats_every_null_catalogue(tmp_path):
     Toy Ib's peak would not do: with 600 events even its true curve scores only 4.6 ± 3.1.
     """
     toy = Toy((2.0, 6.0, 46.0), ((0.25, 20.0, 1.0),))
-    store = run_exact(tmp_path, toy, 300, n_components=5, max_updates=20_000)
+    store = run_exact(tmp_path, toy, 300, n_components=5, max_updates=400)
     found = peak_significance(store, catalogues=4, serial=True)
     peak = found.isel(peak=found["score"].argmax("peak"))
     assert 19 < peak["position_median"] < 21

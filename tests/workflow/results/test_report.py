@@ -144,7 +144,7 @@ def test_unusual_stores_are_reported_and_exported(kind, tmp_path):
     if kind == "exact prior":
         run_exact(tmp_path, prior_only=True)
     else:
-        brief = {"sampler": {"evidence": False, "max_updates": 5000}}
+        brief = {"sampler": {"evidence": False, "max_updates": 500}}
         changes = {
             "prior": {"sampler": {"prior_only": True}},
             "one event": {"catalog": {"include": ["GW150911"]}} | brief,

@@ -28,7 +28,7 @@ _Form = Annotated[
 ]
 _Study = Annotated[
     Path | None,
-    typer.Option("--study", metavar="FILE", help="The study, to refit a class of your own."),
+    typer.Option("--study", metavar="FILE", help="The study, to refit your class or emulator."),
 ]
 
 

@@ -38,7 +38,7 @@ class SamplerSettings(Table):
         BeforeValidator(not_boolean),
         PlainSerializer(lambda x: x if math.isfinite(x) else "inf", when_used="json"),  # not JSON
     ] = 1.0
-    max_updates: Annotated[Integer, Field(ge=1, le=10**15)] = 100_000_000
+    max_updates: Annotated[Integer, Field(ge=1, le=10**15)] = 10_000_000
 
     @model_validator(mode="before")
     @classmethod
