@@ -36,7 +36,7 @@ POPULATION = {
 }
 SEED = 70_104
 # A fixed amount of work, which converges nowhere. A chain makes at least 16 draws.
-BUDGET = {"chains": 2, "evidence": False, "max_updates": 50, "max_variance": float("inf")}
+BUDGET = {"chains": 2, "evidence": False, "max_updates": 20, "max_variance": float("inf")}
 # At the true population the samples add 1.6 to Var(ln L), so no campaign reaches the default limit
 # of 1. Three million injections add 2.6, and minimise the variance times the cost of an update.
 # A fit's narrower components have about 5, and the limit leaves them alone.

@@ -19,7 +19,7 @@ from vamana_workflow.kernel_cache import load_kernels
 N_COMPONENTS = (3, 6, 12, 20)
 POINTS = (125_000, 250_000, 500_000, 1_000_000, 2_000_000)
 _FEW_SAMPLES, _FEW_INJECTIONS = 64, 2048  # of the kind that is not varied
-_REPEATS, _UPDATES = 3, 120
+_REPEATS, _UPDATES = 3, 6
 
 
 class Updates:

@@ -31,11 +31,11 @@ MEDIANS = ("chirp_mass_source", "mass_ratio", "chi_eff", "redshift")
 
 # The published rate is known to a factor of 1.5, and the number of events scatters.
 _RATE_FACTOR, _SIGMAS = 1.5, 2.0
-# From fits of 10 and of 69 real events: a chain's strides for each effective draw, an evidence
-# replicate's strides for each event, and the replicates' variance and least number.
-_STRIDES_PER_DRAW, _STRIDES_PER_EVENT = 4, 5
-_REPLICATE_VARIANCE, _MIN_REPLICATES = 0.25, 32
-_GUIDED_UPDATES = 500  # for each parameter, of the survey and again of the evidence
+# From fits of 10 and of 69 real events: a chain's strides for each effective draw, those of the
+# pilot and of the chains' annealing, and the power of the events that a replicate's strides follow.
+_STRIDES_PER_DRAW, _STARTING_STRIDES, _REPLICATE_POWER = 4, 600, 1.6
+_REPLICATE_VARIANCE, _MIN_REPLICATES = 0.4, 32
+_GUIDED_UPDATES = 500  # for each parameter, of the pilot and again of the evidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,9 +96,10 @@ def _cpu_seconds(fit: Fit) -> float:
     )
     if not fit.model.has_components:
         updates += _GUIDED_UPDATES * walker.kernel.shape[1] * (1 + settings.evidence)
-    elif settings.evidence:
+    else:
         replicates = max(_MIN_REPLICATES, round(_REPLICATE_VARIANCE / settings.evidence_error**2))
-        updates += replicates * _STRIDES_PER_EVENT * len(fit.dataset.events) * walker.stride
+        evidence = settings.evidence * replicates * len(fit.dataset.events) ** _REPLICATE_POWER
+        updates += round(_STARTING_STRIDES + evidence) * walker.stride
     return updates * walker.update_seconds
 
 

@@ -28,7 +28,6 @@ from vamana_workflow.refits import (
     open_refits,
     read_refit_result,
     refit,
-    require_data,
     study_of,
 )
 from vamana_workflow.results import Results, marks_of, open_results
@@ -92,10 +91,10 @@ def _with_refits(influence: xr.Dataset, source: xr.Dataset | None) -> xr.Dataset
 
 def stored_influence(results: Results, row: Record) -> xr.Dataset:
     """As `leave_one_out`, with the refits that the store already has and no others."""
-    require_data(results, row)
+    (posterior := results.posterior(row)).require_data()
     if len(results.dataset.events) < 2:
         raise InputError(f"{results.store.path} has one event, which cannot be left out.")
-    influence = _reweighted(results.posterior(row), row)
+    influence = _reweighted(posterior, row)
     return _with_refits(influence, read_refit_result(results.store, _result_name(row)))
 
 

@@ -222,7 +222,7 @@ class Posterior:
 
     def reweighted_events(self, samples: int = 1000) -> xr.Dataset:
         """Each event's samples with the population as their prior, over (event, sample)."""
-        self._require_data()
+        self.require_data()
         if all(chains.is_tabulated for chains, _ in self.parts):
             exact = sum(
                 weight * chains.sample_weights.astype(float) for chains, weight in self.parts
@@ -321,7 +321,8 @@ class Posterior:
     def _few(self) -> Population:
         return Pooled([population_of(part) for part in self._few_parameters])
 
-    def _require_data(self) -> None:
+    def require_data(self) -> None:
+        """Refuse a fit of the prior."""
         if self.is_prior:
             raise InputError(
                 f"{self.name} samples its prior, so it says nothing of the events. Run the study "
@@ -330,7 +331,7 @@ class Posterior:
 
     @cached_property
     def _tally(self) -> reweighting.Tally:
-        self._require_data()
+        self.require_data()
         return reweighting.tally(self._few, self.dataset, np.random.default_rng(0))
 
     @cached_property

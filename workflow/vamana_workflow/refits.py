@@ -24,7 +24,7 @@ from vamana_core.sampling.target import Target, Walker
 from vamana_core.summaries.featureless import null_catalogue
 from vamana_workflow.configuration import SamplerSettings, Study, load_study
 from vamana_workflow.configuration.models import Context
-from vamana_workflow.fit_names import fit_name, has_components
+from vamana_workflow.fit_names import has_components
 from vamana_workflow.fits import Fit, list_fits
 from vamana_workflow.graph.fitting import run_fits, survey_fits
 from vamana_workflow.identity import content_hash, describe
@@ -47,7 +47,6 @@ __all__ = [
     "open_refits",
     "read_refit_result",
     "refit",
-    "require_data",
     "study_of",
 ]
 
@@ -151,15 +150,6 @@ class _Built:
         return describe(self.model)
 
 
-def require_data(results: Results, row: Record) -> None:
-    """Refuse a fit of the prior."""
-    if results.is_prior:
-        raise InputError(
-            f"{fit_name(row)} samples its prior, so it says nothing of the events. Run the study "
-            "without prior_only."
-        )
-
-
 def study_of(
     results: Results,
     row: Record,
@@ -171,7 +161,7 @@ def study_of(
     The model is taken from the study ``file`` if there is one, and must be the stored fit's. Only
     then is any of the user's code run.
     """
-    require_data(results, row)
+    results.posterior(row).require_data()
     stored, label, folder = results.study["study"], row["model"], None
     if file is None:
         kinds: Any = Study.model_fields["models"].annotation
