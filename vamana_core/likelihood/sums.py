@@ -126,15 +126,8 @@ def _sum_windows(
             high = min(last, BLOCK * sums.windows[k, 1])
             if low < high:
                 term = kernel.term(sums.constants[k], table)
-                _add_term(
-                    term,
-                    table,
-                    low,
-                    high,
-                    sums.log2_peaks[k] - top,
-                    values[low - first :],
-                    sums.exp2_constants,
-                )
+                shift, into = sums.log2_peaks[k] - top, values[low - first :]
+                _add_term(term, table, low, high, shift, into, sums.exp2_constants)
         part, part_squares, inclusion = np.float32(0), np.float32(0), table.inclusion[first:]
         for i in range(len(values)):
             part += values[i]
@@ -169,9 +162,8 @@ def evaluate(kernel: Kernel, table: Table, sums: Sums, position: Array, limit: f
         reaches, tolerance = _THINNED_WINDOWS, _THINNED_TOLERANCE
     for group in range(len(totals) - 1, table.n_exact - 1, -1):
         top, unit = highest, highest_peak
-        floor = (
-            len(position) * BLOCK * (table.starts[group + 1] - table.starts[group]) * LEAST * unit
-        )
+        size = BLOCK * (table.starts[group + 1] - table.starts[group])
+        floor = len(position) * size * LEAST * unit
         for reach in reaches:
             missed = floor + _set_windows(table, sums, group, reach)
             if reach == math.inf:
@@ -185,10 +177,9 @@ def evaluate(kernel: Kernel, table: Table, sums: Sums, position: Array, limit: f
             events += squares / total**2
         else:
             # Not below n, or a population could hide between the injections by expecting none.
-            expected = (
-                totals[group] * math.exp(table.log_scale[group]) if table.predicts_rate else 0
-            )
-            injections = max(expected, n_events) ** 2 * squares / total**2
+            expected = totals[group] * math.exp(table.log_scale[group])
+            count = max(expected, n_events) if table.predicts_rate else n_events
+            injections = count**2 * squares / total**2
             if injections > limit:
                 return Likelihood(-math.inf, math.inf, injections)
     value = log_likelihood_of(totals, table)

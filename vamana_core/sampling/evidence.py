@@ -23,6 +23,7 @@ N_STREAMS = 8
 _MIN_REPLICATES = 32
 _PLANNED_VARIANCE = 0.25  # of the replicates' logarithms
 _MAX_VARIANCE = 1.0  # beyond this, rare large weights make the scatter an unsafe guide
+_WEIGHTLESS = 3.0  # below their median, where it no longer matters how far a replicate lags
 _LENGTHENING = 4
 _GUIDED_PARTICLES, _GUIDED_LENGTH = 16, 10  # the latter for each parameter
 _LEAST_LENGTH = 8
@@ -125,7 +126,8 @@ def judge_evidence(plan: Record, states: Sequence[Record]) -> Record:
     if len(finite) > 1:
         log_evidence = float(logsumexp(replicates) - math.log(count))
         error = float(np.exp(replicates - log_evidence).std(ddof=1) / math.sqrt(count))
-        too_scattered &= bool(finite.var(ddof=1) > _MAX_VARIANCE or len(finite) < count / 2)
+        logs = np.maximum(finite, np.median(finite) - _WEIGHTLESS)
+        too_scattered &= bool(logs.var(ddof=1) > _MAX_VARIANCE or len(finite) < count / 2)
     slower = {
         "stage": plan["stage"] + 1,
         "length": _LENGTHENING * plan["length"],

@@ -14,21 +14,22 @@ _TUNING = (0.4, 0.3, 0.2, 0.08)  # in each round, ever more finely
 _LEAST_SIZE = 8  # parameters: tails take as long to find however few there are
 _LAGGING = 3.0  # how far a walker's ln L may lie below the best one's, per √parameter
 _LONGEST_STRIDE = 3  # early walks are short, but grow within a round
+_SLOW_UPDATE_SECONDS = 0.01  # from where the unit is one update, since other cores wait for this
 _THINNING_DRAWS = 128
 
 
 def run_pilot(target: Target, starts: Array, seed: np.random.SeedSequence) -> Record:
     """What a `Walker` takes as its pilot, learnt on the way from these prior draws."""
-    walker, rng, is_mixture = (
-        Walker(target),
-        np.random.default_rng(seed),
-        target.model.has_components,
-    )
+    walker, rng = Walker(target), np.random.default_rng(seed)
+    is_mixture = target.model.has_components
     size = max(walker.kernel.shape[1], _LEAST_SIZE)
     starts = starts[:1] if is_mixture else starts  # whose leaps find the modes
 
     def unit() -> int:
-        return 2 * min(walker.stride, _LONGEST_STRIDE) if is_mixture else size
+        if not is_mixture:
+            return size
+        is_slow = walker.update_seconds > _SLOW_UPDATE_SECONDS
+        return 1 if is_slow else 2 * min(walker.stride, _LONGEST_STRIDE)
 
     betas = np.linspace(0, 1, _ANNEALING * unit()) ** 3
     positions = [walker.walk(start, betas, rng, tuning=_TUNING[0]).position for start in starts]

@@ -40,9 +40,10 @@ STATISTICS = (
 )
 """The first columns of a draw's statistics. Each event's ln(L_i/VT) follows."""
 
+_PLAIN, _WHOLE, _IN_LEGS = range(3)  # the kinds of update
 # Plain updates reach, and leave, the places where L* is poor. A lone term may have a sharp edge.
 _PLAIN_SHARE, _PLAIN_SHARE_ALONE = 0.02, 0.3
-_BARRED = 4.0
+_BARRED = 4.0  # ln of the odds against a move
 _STEADY = 0.05  # of the variance limit
 _FRESH = cast(bool, np.False_)  # as a literal, it would have the steps compiled twice
 
@@ -91,13 +92,13 @@ def _some(mean: float, rng: np.random.Generator) -> int:
 def _walk(
     kernel: Kernel, work: Workspace, pace: Pace, beta: float, limit: float, rng: np.random.Generator
 ) -> tuple[float, int]:
-    """Move the trial; return ln of all of its acceptance ratio but L^β, and the legs taken."""
+    """Move the trial; return ln of all of its acceptance ratio but L^β, and its kind."""
     trial, steps = work.trial, pace.steps
     plain_share = _PLAIN_SHARE if len(trial) > 1 else _PLAIN_SHARE_ALONE
     is_plain = steps[WALK] < 1 or rng.random() < plain_share
     if is_plain or steps[WALK] < 2 * steps[LEG]:
-        count = 0 if is_plain else _some(steps[WALK], rng)
-        return take_steps(kernel, work.screen, trial, count, beta, _FRESH, rng), min(count, 1)
+        count, kind = (0, _PLAIN) if is_plain else (_some(steps[WALK], rng), _WHOLE)
+        return take_steps(kernel, work.screen, trial, count, beta, _FRESH, rng), kind
     n_legs, log_ratio = _some(steps[WALK] / steps[LEG], rng), 0.0
     moved = is_kept = _FRESH
     first = penalty = _penalty(kernel, work, pace, limit)
@@ -112,7 +113,7 @@ def _walk(
             log_ratio, penalty, moved = log_ratio + part, proposed, True
         else:
             copy(work.anchor, trial)
-    return log_ratio + penalty - first if moved else -math.inf, 1 + n_legs
+    return log_ratio + penalty - first if moved else -math.inf, _IN_LEGS
 
 
 @lean
@@ -128,7 +129,7 @@ def _update(
 ) -> Likelihood:
     """Update ``position``, whose likelihood is ``current``; return the new one."""
     copy(position, work.trial)
-    log_ratio, legs = _walk(kernel, work, pace, beta, limit, rng)
+    log_ratio, kind = _walk(kernel, work, pace, beta, limit, rng)
     if not log_ratio > -math.inf:
         return current
     is_allowed, found, variance = is_smooth(kernel, work.trial, work.bins), current, 0.0
@@ -136,20 +137,20 @@ def _update(
         found = evaluate(kernel, work.table, work.sums, work.trial, limit)
         variance = found.event_variance + found.injection_variance
         is_allowed = found.value != -math.inf and not variance > limit
-    # A NaN is accepted, so that it is reported.
     rise = beta * (found.value - current.value)
     # Far from the posterior L* is much too low, and the ratio would keep a tuning run out.
     is_barred = pace.gain > 0 and rise > 0 and log_ratio + rise < -_BARRED
+    # A NaN is accepted, so that it is reported.
     is_accepted = is_allowed and (is_barred or not log_ratio + rise < -rng.standard_exponential())
-    if legs == 1:
+    if kind == _WHOLE:
         adapt(pace, LEG, is_allowed, 1.0)
-    if legs > 0:
+    if kind != _PLAIN:
         adapt(pace, WALK, is_accepted, 1.0)
     if not is_accepted:
         return current
     copy(work.trial, position)
     copy(work.sums.totals, work.totals)
-    if pace.gain > 0 and legs > 1:
+    if pace.gain > 0 and kind == _IN_LEGS:
         error = (_thinned_variance(kernel, work, pace, limit) - variance) / limit
         adapt_variance(pace, error, found.event_variance)
     return found

@@ -105,6 +105,8 @@ def test_few_or_scattered_replicates_are_not_trusted():
     rng = np.random.default_rng(9)
     few = judge_evidence(plan, [{"replicates": rng.normal(0, 0.01, 8)}])
     scattered = judge_evidence(plan, [{"replicates": rng.normal(0, 3, 400)}])
+    lagging = judge_evidence(plan, [{"replicates": np.r_[-30, rng.normal(0, 0.5, 39)]}])
+    assert lagging["reliable"]
     assert not few["reliable"]
     assert few["next_plan"] is None
     assert not scattered["reliable"]
