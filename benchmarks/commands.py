@@ -6,7 +6,8 @@
 
 Cold is the command as a user types it: a new process, which starts its own workers. Warm is its
 function in a process whose modules, kernels and workers are ready, as in a notebook. `first-demo`
-and `first-run` also start with no compiled kernels. `updates` and `growth` time the sampler alone.
+and `first-run` also start with no compiled kernels. `updates`, `growth` and `limit` time the
+sampler alone.
 
 The folder keeps the inputs and the results, so the tables hold all that was measured in it.
 """
@@ -40,7 +41,7 @@ from vamana_cluster import local_client
 from vamana_workflow.cli import app
 
 COMMANDS = typer.main.get_command(app).commands
-SAMPLER_CASES = {"updates": SIZES, "growth": (69,)}
+SAMPLER_CASES = {"updates": SIZES, "growth": (69,), "limit": SIZES[1:]}
 FIRST_LINE_TARGET, MEMORY_TARGET = 10, 2  # seconds, and GB of any one process
 _PROGRESS = re.compile(r"\s*\d+:\d\d ")
 
@@ -189,13 +190,19 @@ def tables(results: dict) -> str:
         [kind, *(f"{1e3 * each:.3g}" for each in times), f"{exponent:.2f} ± {error:.2f}"]
         for kind, (times, exponent, error) in results.get("growth", {}).items()
     ]
+    limits = [["Events", "Ours", "Its multiply-adds alone", "Share of the limit"]] + [
+        [f"{size:,}", *(f"{1e9 * each:.3f}" for each in found), f"{found[1] / found[0]:.0%}"]
+        for size in SIZES
+        if (found := results.get(f"limit {size}"))
+    ]
     parts = [
         by_size("Commands, cold: seconds (GB of the largest process)", "cold", cost),
         by_size("Functions, warm: seconds (GB of the largest process)", "warm", cost),
         by_size("Seconds to the first progress line", "cold", first_line),
         markdown("Targets", targets),
         markdown("CPU milliseconds of an update", updates),
-        markdown("CPU milliseconds of an update at N = 5, against the number of points", growth),
+        markdown("CPU milliseconds of a likelihood, against the number of points", growth),
+        markdown("Nanoseconds for each point and component", limits),
     ]
     return "\n".join(filter(None, parts))
 
@@ -234,6 +241,8 @@ def measure(options: argparse.Namespace) -> Iterator[tuple[str, object]]:
         updates = Updates(Path("n5.toml"))
         if name == "growth":
             yield name, updates.growth()
+        elif name == "limit":
+            yield f"{name} {size}", updates.limit()
         else:
             times = [updates.seconds(n) for n in N_COMPONENTS]
             yield f"{name} {size}", [(t.mean(), t.std(ddof=1) / len(t) ** 0.5) for t in times]

@@ -129,7 +129,7 @@ def o1o2(options: argparse.Namespace) -> None:
 
 
 def gwtc3(options: argparse.Namespace) -> None:
-    """GWTC-3, N = 11. Targets: 500× NUTS; half of that speed for the component masses."""
+    """GWTC-3, N = 11. Targets: 500× NUTS; half of our speed for the component masses."""
     ours = run_ours(GWTC3, {"priors": "gwtc3", "n_components": 11}, options, target_ess=2000)
     other = run_ours(GWTC3, {"kind": "component_mass_mixture", "n_components": 11}, options)
     print(f"  their ratio: {other.speeds.mean() / ours.speeds.mean():.2f}", flush=True)

@@ -1,4 +1,4 @@
-"""The CPU time of one update of the sampler, against N, the samples and the injections."""
+"""The CPU time of the sampler's updates and of its passes over the points."""
 
 import time
 from collections.abc import Callable
@@ -7,8 +7,10 @@ from pathlib import Path
 
 import numpy as np
 from scipy.stats import linregress
+from threadpoolctl import threadpool_limits
 
 from vamana_core.dataset import Dataset, Event
+from vamana_core.models.chirp_mass_kernel import STD
 from vamana_core.points import Points
 from vamana_core.sampling.constraint import draw_prior
 from vamana_core.sampling.target import Target, Walker
@@ -19,7 +21,16 @@ from vamana_workflow.kernel_cache import load_kernels
 N_COMPONENTS = (3, 6, 12, 20)
 POINTS = (125_000, 250_000, 500_000, 1_000_000, 2_000_000)
 _FEW_SAMPLES, _FEW_INJECTIONS = 64, 2048  # of the kind that is not varied
-_REPEATS, _UPDATES = 3, 6
+_REPEATS, _UPDATES, _PASSES, _WIDE_COMPONENTS, _SIDE = 3, 4, 5, 12, 2000
+_MULTIPLY_ADDS = 13  # in the inner loop: 7 for the exponent, 5 for its power and 1 for the sum
+
+
+def _timed(call: Callable[[], object]) -> np.ndarray:
+    marks = [time.process_time()]
+    for _ in range(_REPEATS):
+        call()
+        marks.append(time.process_time())
+    return np.diff(marks)
 
 
 class Updates:
@@ -33,20 +44,35 @@ class Updates:
         self._rng = np.random.default_rng(check.study.seed)
         load_kernels()
 
-    def seconds(self, n_components: int, dataset: Dataset | None = None) -> np.ndarray:
-        """An update's mean CPU time in each of a few short chains, at the full likelihood."""
+    def _start(self, n_components: int, dataset: Dataset) -> tuple[Walker, np.ndarray]:
+        """A walker, and a prior draw that reaches every event."""
         settings = self._settings.model_copy(update={"n_components": (n_components,)})
         (model,) = settings.build(self._context)
-        walker, times = Walker(Target(dataset or self._dataset, model, np.inf)), []
-        while len(times) < _REPEATS:
+        walker = Walker(Target(dataset, model, np.inf))
+        while True:
             (position,), _ = draw_prior(walker.kernel, 1, self._rng)
-            start = time.process_time()
-            supported = walker.evaluate(position)["log_likelihood_total"] > -np.inf
-            middle = time.process_time()
-            if supported:  # a walk starts with one such evaluation, which is no update
-                walker.walk(position, np.ones(_UPDATES), self._rng)
-                times.append((time.process_time() - middle - (middle - start)) / _UPDATES)
-        return np.array(times)
+            if walker.evaluate(position)["log_likelihood_total"] > -np.inf:
+                return walker, position
+
+    def seconds(self, n_components: int) -> np.ndarray:
+        """An update's mean CPU time in each of a few short chains, at the longest pace."""
+        walker, position = self._start(n_components, self._dataset)
+        return _timed(lambda: walker.walk(position, np.ones(_UPDATES), self._rng)) / _UPDATES
+
+    def _passes(self, dataset: Dataset) -> np.ndarray:
+        """The CPU time of the likelihood, at components so wide that they visit every point."""
+        walker, position = self._start(_WIDE_COMPONENTS, dataset)
+        position[:, STD] = 1000
+        return _timed(lambda: [walker.evaluate(position) for _ in range(_PASSES)]) / _PASSES
+
+    def limit(self) -> tuple[float, float]:
+        """Seconds for each point and component: ours, and that of its multiply-adds alone."""
+        points = sum(len(points) for _, points in self._dataset.groups())
+        matrix = np.ones((_SIDE, _SIDE), np.float32)
+        with threadpool_limits(1):  # a matrix product keeps a core's multipliers busy
+            each = _timed(lambda: matrix @ matrix).min() / _SIDE**3
+        ours = self._passes(self._dataset).min() / (points * _WIDE_COMPONENTS)
+        return ours, _MULTIPLY_ADDS * each
 
     def growth(self) -> dict[str, tuple[list[float], float, float]]:
         """For samples and for injections: the seconds at `POINTS`, their exponent and its error."""
@@ -57,7 +83,7 @@ class Updates:
         }
 
     def _fitted(self, dataset_of: Callable[[int], Dataset]) -> tuple[list[float], float, float]:
-        times = np.array([self.seconds(5, dataset_of(n)) for n in POINTS])
+        times = np.array([self._passes(dataset_of(n)) for n in POINTS])
         line = linregress(np.log(POINTS).repeat(_REPEATS), np.log(times).ravel())
         return times.mean(1).tolist(), line.slope, line.stderr
 

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import logging
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ __all__ = [
     "Workers",
     "placed",
     "reporting",
+    "working",
 ]
 
 _FAILED = 1
@@ -84,6 +86,16 @@ def placed(command: Callable[..., None]) -> Callable[..., None]:
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "where"]
     gathering.__signature__ = inspect.Signature([*own, *_PLACEMENT_OPTIONS])  # type: ignore[attr-defined]
     return gathering
+
+
+@contextmanager
+def working(subject: str, detail: str) -> Iterator[None]:
+    """Show on a terminal that the block is under way."""
+    from vamana_workflow.progress import open_progress
+
+    with open_progress(sys.stderr.isatty()) as progress:
+        progress.update(subject, detail)
+        yield
 
 
 @contextmanager

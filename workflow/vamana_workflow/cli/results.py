@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from vamana_core.errors import InputError
-from vamana_workflow.cli.common import Store, reporting
+from vamana_workflow.cli.common import Store, reporting, working
 
 __all__ = ["FitName", "app"]
 
@@ -46,10 +46,11 @@ def report(
     ] = None,
 ) -> None:
     """Write a page with a verdict on the result, and its figures as PDF and PNG."""
-    from vamana_workflow.reporting import write_report
+    with reporting(), working("report", "drawing the figures"):
+        from vamana_workflow.reporting import write_report
 
-    with reporting():
-        typer.echo(write_report(store, output, fit=fit, overlays=overlay or ()))
+        page = write_report(store, output, fit=fit, overlays=overlay or ())
+    typer.echo(page)
 
 
 @app.command()

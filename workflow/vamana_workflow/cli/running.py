@@ -16,6 +16,7 @@ from vamana_workflow.cli.common import (
     Study,
     placed,
     reporting,
+    working,
 )
 from vamana_workflow.failures import FitsFailed
 
@@ -55,7 +56,9 @@ def conclude(table: "xr.Dataset", store: Path | None) -> None:
     if store is not None:
         with reporting("The study is finished; `vamana report` writes its report."):
             try:
-                typer.echo(f"\nThe report is {workflow.write_report(store)}", err=True)
+                with working("report", "drawing the figures"):
+                    page = workflow.write_report(store)
+                typer.echo(f"\nThe report is {page}", err=True)
             except InputError as error:  # the study itself is whole
                 typer.echo(f"Warning: `vamana report` wrote nothing. {error}", err=True)
     if not table["converged"].all():
