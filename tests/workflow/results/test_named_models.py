@@ -62,7 +62,7 @@ def test_the_commands_that_only_read_need_no_class(mixed):
         fit = "--fit", row["model"]
         assert f": {row['rate_median']:#.3g} (5% " in succeeds("rate", mixed, *fit)
         assert f"Peaks of {row['model']}" in succeeds("peaks", mixed, *fit)
-        assert "nan" not in succeeds("leave-one-out", mixed, "--no-refit", *fit)
+        assert "nan" not in succeeds("leave-one-out", mixed, "--no-refit", "--quiet", *fit)
 
 
 def test_summaries_belong_to_their_parameters(mixed):

@@ -51,7 +51,7 @@ def test_an_interrupted_significance_resumes_to_the_same_result(quick, tmp_path,
 
     def failing(task):
         calls.append(task)
-        if sum(significance._find_peaks in call.arguments for call in calls) == 2:
+        if sum(each is significance._find_peaks for call in calls for each in call.arguments) == 2:
             raise KeyboardInterrupt
         return perform(task)
 
