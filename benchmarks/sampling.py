@@ -63,7 +63,7 @@ def run_ours(example: str, model: dict, options: argparse.Namespace, **sampler: 
             path, store = Path(scratch) / "study.toml", Path(scratch) / "store"
             path.write_text(tomli_w.dumps(study | {"seed": seed}))
             (fit,) = check_study(path).plan.fits
-            target = Target(fit.dataset, fit.model, fit.settings.max_variance)
+            target = fit.target
             began = time.process_time()  # compiling is another process's work
             rows.append(run_study(path, store, serial=True))
             seconds.append(time.process_time() - began)

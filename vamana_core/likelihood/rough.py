@@ -8,9 +8,9 @@ import numpy as np
 from vamana_core.compiled import inlined
 from vamana_core.fast_math import LEAST, rough_exp2
 from vamana_core.likelihood.halves import Halves, halve
-from vamana_core.likelihood.table import BLOCK, Table, aligned
+from vamana_core.likelihood.table import BLOCK, N_COLUMNS, Table, aligned
 from vamana_core.likelihood.terms import add_exact, blocks_within, envelope
-from vamana_core.models.protocol import CENTRE, N_COLUMNS, PEAK, REACH_ABOVE, REACH_BELOW, Term
+from vamana_core.models.protocol import CENTRE, PEAK, REACH_ABOVE, REACH_BELOW, Term
 from vamana_core.points import Array
 
 __all__ = ["halves_of", "sum_roughly"]

@@ -14,10 +14,23 @@ from vamana_core.points import Array, Points
 if TYPE_CHECKING:
     from vamana_core.models.protocol import Model
 
-__all__ = ["BLOCK", "RATE_PRIOR", "Table", "aligned", "pack", "pieces", "sorted_rows", "subset"]
+__all__ = [
+    "BLOCK",
+    "N_COLUMNS",
+    "RATE_PRIOR",
+    "Table",
+    "aligned",
+    "pack",
+    "pieces",
+    "sorted_rows",
+    "subset",
+]
 
 BLOCK = 32
 """Points are visited in whole blocks, so that loops run wholly in vector registers."""
+
+N_COLUMNS = 5
+"""That a model's terms read: one for each dimension of θ."""
 
 RATE_PRIOR = (0.1, 1000.0)
 """The ends of the log-uniform prior, in Gpc⁻³ yr⁻¹, against which a predicted rate is weighed."""
@@ -33,7 +46,7 @@ class Table(NamedTuple):
     points fill up its last block. The leading exact events share their blocks.
     """
 
-    columns: Array  # (the model's columns, point), float32
+    columns: Array  # (column, point), float32
     log2_weight: Array  # float32
     chirp_mass: Array  # float32
     inclusion: Array  # float32: each point's chance to be in this subset; empty in a full table
@@ -63,11 +76,11 @@ def sorted_rows(points: Points) -> Array:
     return kept[np.argsort(points.chirp_mass_source[kept].astype(np.float32), kind="stable")]
 
 
-def pieces(points: Points, rows: Array, first: int) -> Iterator[tuple[slice, Points]]:
-    """These rows a few at a time, each with its place in a table where they start at ``first``."""
+def pieces(points: Points, rows: Array) -> Iterator[tuple[slice, Points]]:
+    """These rows a few at a time, each with its place among them."""
     for start in range(0, len(rows), _PIECE):
         piece = points[rows[start : start + _PIECE]]
-        yield slice(first + start, first + start + len(piece)), piece
+        yield slice(start, start + len(piece)), piece
 
 
 def pack(dataset: Dataset, model: "Model") -> Table:
@@ -78,11 +91,11 @@ def pack(dataset: Dataset, model: "Model") -> Table:
     exact = Points.concatenate([Points(*np.empty((6, 0))), *(p[r] for p, r in groups[:n_exact])])
     parts = [(exact, np.arange(n_exact)), *groups[n_exact:]]
     ends = np.cumsum([-(-len(rows) // BLOCK) for _, rows in parts])
-    columns = aligned(len(model.columns(exact)) + 2, BLOCK * ends[-1])
+    columns = aligned(N_COLUMNS + 2, BLOCK * ends[-1])
     log_scale, max_redshift = [], 0.0
     for (points, rows), (first, last) in zip(parts, pairwise([0, *BLOCK * ends]), strict=True):
         weight = np.empty(last - first)
-        for place, piece in pieces(points, np.pad(rows, (0, len(weight) - len(rows)), "edge"), 0):
+        for place, piece in pieces(points, np.pad(rows, (0, len(weight) - len(rows)), "edge")):
             columns[:-1, first:][:, place] = *model.columns(piece), piece.chirp_mass_source
             weight[place] = piece.weight * model.jacobian(piece)
             max_redshift = max(max_redshift, piece.redshift.max())
@@ -111,7 +124,7 @@ def pack(dataset: Dataset, model: "Model") -> Table:
 
 def subset(table: Table, rows: Array, inclusion: Array) -> Table:
     """These points, ascending and in whole blocks, each weighted by 1/inclusion."""
-    columns = aligned(len(table.columns) + 3, len(rows))
+    columns = aligned(N_COLUMNS + 3, len(rows))
     columns[:-3] = table.columns[:, rows]
     columns[-3:] = table.log2_weight[rows] - np.log2(inclusion), table.chirp_mass[rows], inclusion
     starts = np.searchsorted(rows, BLOCK * table.starts) // BLOCK

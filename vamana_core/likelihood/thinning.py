@@ -11,22 +11,29 @@ from vamana_core.likelihood.table import BLOCK, Table, pieces, sorted_rows
 from vamana_core.models.protocol import Model
 from vamana_core.points import Array, Points
 
-__all__ = ["Thinner"]
+__all__ = ["Thinner", "thinned_size"]
 
 _UNIT = 64  # points that the inner loop takes in one turn
 _GOLDEN = (5**0.5 - 1) / 2
 _EVEN_SHARE, _GUESSED_SHARE = 0.1, 0.25  # of what is guessed; and of that, once more is known
 
 
-def _spans(table: Table, scale: float) -> list[tuple[int, int, int]]:
+def _spans(table: Table, model: Model) -> list[tuple[int, int, int]]:
     """The first and last point, and the number to keep, of each group that is not exact."""
     ends = BLOCK * table.starts[table.n_exact :]
     n_events, sizes = table.n_events, np.diff(ends)  # the error of ln L grows with the events
     wanted = np.maximum(np.minimum(sizes / 16, 256), 14 * n_events**0.5)
     if len(sizes) > n_events - table.n_exact:
         wanted[-1] = max(np.clip(sizes[-1] / 8, 1024, 4096), min(2.4 * n_events, 150) * n_events)
+    scale = 1.0 if model.has_components else 0.4  # which varies in fewer ways
     kept = np.minimum(sizes, _UNIT * np.ceil(scale * wanted / _UNIT).astype(int))
     return list(zip(ends, ends[1:], kept, strict=False))
+
+
+def thinned_size(table: Table, model: Model) -> int:
+    """How many points a `Thinner` keeps."""
+    dropped = sum(last - first - kept for first, last, kept in _spans(table, model))
+    return int(len(table.log2_weight) - dropped)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +49,13 @@ class Thinner:
         """For the table of this dataset."""
         order = np.arange(len(table.log2_weight), dtype=np.int32)
         guess = np.zeros(len(order), np.float32)
-        spans = _spans(table, 1.0 if model.has_components else 0.4)  # which varies in fewer ways
+        spans = _spans(table, model)
         groups = dataset.groups()[table.n_exact :]
         for (_, points), (first, last, size) in zip(groups, spans, strict=True):
             if size < last - first:
                 rows = sorted_rows(points)
                 shares, coordinates = np.empty(len(rows)), np.empty((len(rows), 5))
-                for place, piece in pieces(points, rows, 0):
+                for place, piece in pieces(points, rows):
                     shares[place] = piece.weight * model.reference.broad_density(piece)
                     coordinates[place] = _coordinates(piece)
                 shares = (1 - _EVEN_SHARE) * shares / shares.sum() + _EVEN_SHARE / len(rows)

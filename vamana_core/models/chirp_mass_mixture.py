@@ -121,7 +121,7 @@ class ChirpMassMixture:
     def table_key(self) -> tuple[type, Reference]:
         return type(self), self.reference
 
-    def kernel(self, tables: Sequence[Table] = (), pilot: Array | None = None) -> MixtureKernel:
+    def kernel(self, tables: Sequence[Table] = (), guide: Array | None = None) -> MixtureKernel:
         prior, reference = self.prior, self.reference
         ranges = np.array([(0.0, 1.0), *self.ranges.values()])
         free = ranges[:, 0] < ranges[:, 1]

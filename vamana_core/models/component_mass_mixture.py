@@ -177,7 +177,7 @@ class ComponentMassMixture:
         return type(self), self.reference
 
     def kernel(
-        self, tables: Sequence[Table] = (), pilot: Array | None = None
+        self, tables: Sequence[Table] = (), guide: Array | None = None
     ) -> ComponentMassKernel:
         ranges = np.array([self.ranges[name] for name in ("mean_mass_ratio", *COLUMNS[1:])])
         free = ranges[:, 0] < ranges[:, 1]

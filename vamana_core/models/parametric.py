@@ -101,7 +101,7 @@ class Parametric:
     def columns(self, points: Points) -> Array:
         return np.array(astuple(Binaries.of(points)))
 
-    def kernel(self, tables: Sequence[Table] = (), pilot: Array | None = None) -> ParametricKernel:
+    def kernel(self, tables: Sequence[Table] = (), guide: Array | None = None) -> ParametricKernel:
         evaluators = [self._prepared(table) for table in tables]
         sizes = [len(table.log2_weight) for table in tables] or [0, 0]
 
@@ -109,7 +109,7 @@ class Parametric:
             if len(out):
                 evaluators[thinned](self.values(latent), out)
 
-        draws = None if pilot is None else pilot[:, 0, 1:]
+        draws = None if guide is None else guide[:, 0, 1:]
         return parametric_kernel(density, len(self._free[0]), sizes, draws)
 
     def _prepared(self, table: Table) -> _Evaluator:

@@ -20,7 +20,6 @@ from vamana_core.reference import Reference
 
 __all__ = [
     "CENTRE",
-    "N_COLUMNS",
     "N_CONSTANTS",
     "PEAK",
     "REACH_ABOVE",
@@ -38,9 +37,6 @@ WEIGHT = 0
 PEAK, CENTRE, REACH_BELOW, REACH_ABOVE = range(4)
 """The first of a term's constants. They bound its density: at the chirp mass centre + d·reach, on
 either side, it is below peak·exp(−d²/2)."""
-
-N_COLUMNS = 5
-"""Of a table: one for each dimension of θ."""
 
 N_CONSTANTS = 16
 """The room for a term's constants."""
@@ -147,12 +143,12 @@ class Model(Protocol):
         """The factor that makes its terms densities in θ. It goes into the points' weights."""
 
     def columns(self, points: Points) -> Array:
-        """What its terms read, over (column, point)."""
+        """What its terms read, over (`N_COLUMNS`, point)."""
 
-    def kernel(self, tables: Sequence[Table] = (), pilot: Array | None = None) -> Kernel:
+    def kernel(self, tables: Sequence[Table] = (), guide: Array | None = None) -> Kernel:
         """The part that is compiled, for a full table and a thinned one.
 
-        ``pilot`` has positions drawn roughly from the posterior.
+        ``guide`` has positions drawn roughly from the posterior.
         """
 
     def parameters(self, positions: Array) -> dict[str, Array]:

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from vamana_core.likelihood.table import Table
+from vamana_core.likelihood.thinning import thinned_size
 from vamana_core.models.protocol import Model
-from vamana_core.points import Array
-from vamana_core.sampling.pace import WALK, Pace
+from vamana_core.sampling.pace import FEWEST_LEGS, WALK, Pace
 
 __all__ = ["Costs"]
 
@@ -28,31 +28,31 @@ class Costs:
     steps_per_draw: float  # zero for a model of one term, whose guide forgets quickly
 
     @classmethod
-    def of(cls, model: Model, table: Table, thinned: Table, max_variance: float) -> Self:
-        """For a model on these tables."""
+    def of(cls, model: Model, table: Table, max_variance: float) -> Self:
+        """For a model on this table."""
         (per_term, per_point), n_terms = model.cost, model.n_components
         n_groups = len(table.log_scale)
-        measured = n_groups - table.n_exact
+        measured, thinned = n_groups - table.n_exact, thinned_size(table, model)
 
-        def evaluation(points: Table) -> float:
-            return n_terms * (per_term + 20 * measured + per_point * len(points.log2_weight))
+        def evaluation(points: int) -> float:
+            return n_terms * (per_term + 20 * measured + per_point * points)
 
-        visited = len(thinned.log2_weight) * (0.4 if model.has_components else 1)
+        visited = thinned * (0.4 if model.has_components else 1)
         step = per_term + 3 * measured + n_groups * (1 + n_terms / 8) + per_point * visited
         bins = _BIN * n_terms
         leg = step + evaluation(thinned) * (max_variance < math.inf) + bins * (model.r_eff > 0)
         per_draw = 6 * n_terms * max(table.n_events, 9) ** 0.5 * model.has_components
-        return cls(step, leg, evaluation(table) + n_terms * step + bins, per_draw)
+        walk = evaluation(len(table.log2_weight)) + n_terms * step + bins
+        return cls(step, leg, walk, per_draw)
 
-    def pace(self, tuned: Array | None) -> Pace:
-        """The one that `Pace.tuned` gave, or else the longest."""
+    def longest_pace(self) -> Pace:
+        """The one from which tuning starts."""
         checks = np.array([self.leg, self.walk]) / self.step
         if self.steps_per_draw:
             most = max(1.5 * checks[WALK], 1.3 * self.steps_per_draw)
         else:
             most = min(_MOST_STEPS_ALONE, checks[WALK]) * (checks[WALK] > 3)
-        values = np.array([most, most, *_FIRST_VARIANCE] if tuned is None else tuned, float)
-        return Pace(values[:2], checks, values[2:], float(most), 0.0)
+        return Pace(np.full(2, most, float), checks, np.array(_FIRST_VARIANCE), float(most), 0.0)
 
     def stride(self, pace: Pace) -> int:
         """Updates between draws."""
@@ -65,5 +65,5 @@ class Costs:
     def update_seconds(self, pace: Pace) -> float:
         """The mean cost of an update at this pace."""
         leg, walk = pace.steps
-        checks = walk / leg + 1 if 0 < 2 * leg <= walk else 0
+        checks = walk / leg + 1 if 0 < FEWEST_LEGS * leg <= walk else 0
         return float(1e-9 * (self.walk + self.step * walk + self.leg * checks))

@@ -17,10 +17,10 @@ from vamana_core.sampling.segments import restore_rng, save_rng, segment_length
 from vamana_core.sampling.survey import descend, descent_seconds, starting_point
 from vamana_core.sampling.target import Record, Target, Walker
 
-__all__ = ["N_STREAMS", "advance_stream", "judge_evidence", "plan_evidence"]
+__all__ = ["MIN_REPLICATES", "N_STREAMS", "advance_stream", "judge_evidence", "plan_evidence"]
 
 N_STREAMS = 8
-_MIN_REPLICATES = 32
+MIN_REPLICATES = 32
 _PLANNED_VARIANCE = 0.25  # of the replicates' logarithms
 _MAX_VARIANCE = 1.0  # beyond this, rare large weights make the scatter an unsafe guide
 _WEIGHTLESS = 3.0  # below their median, where it no longer matters how far a replicate lags
@@ -81,7 +81,7 @@ def advance_stream(
     done, position, log_weight = state["updates"], state["position"], state["log_weight"]
     replicates = list(state["replicates"])
 
-    first_round = _MIN_REPLICATES // N_STREAMS * length
+    first_round = MIN_REPLICATES // N_STREAMS * length
     # Descents are not counted in updates, so short replicates are charged for theirs.
     descent = int(descent_seconds(walker, plan) / walker.update_seconds)
     budget = segment_length(walker, done, length if done else first_round)
@@ -122,7 +122,7 @@ def judge_evidence(plan: Record, states: Sequence[Record]) -> Record:
     """
     replicates = np.concatenate([state["replicates"] for state in states])
     finite, count = replicates[np.isfinite(replicates)], len(replicates)
-    log_evidence, error, too_scattered = math.nan, math.inf, count >= _MIN_REPLICATES // 2
+    log_evidence, error, too_scattered = math.nan, math.inf, count >= MIN_REPLICATES // 2
     if len(finite) > 1:
         log_evidence = float(logsumexp(replicates) - math.log(count))
         error = float(np.exp(replicates - log_evidence).std(ddof=1) / math.sqrt(count))
@@ -136,7 +136,7 @@ def judge_evidence(plan: Record, states: Sequence[Record]) -> Record:
     return {
         "log_evidence": log_evidence,
         "log_evidence_error": error,
-        "reliable": count >= _MIN_REPLICATES and not too_scattered,
+        "reliable": count >= MIN_REPLICATES and not too_scattered,
         "replicates": replicates,
         "next_plan": plan | slower if too_scattered else None,
     }

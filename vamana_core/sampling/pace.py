@@ -8,9 +8,22 @@ import numpy as np
 from vamana_core.compiled import lean
 from vamana_core.points import Array
 
-__all__ = ["EVENTS", "EVENTS_STD", "LEG", "SOFTNESS", "WALK", "Pace", "adapt", "adapt_variance"]
+__all__ = [
+    "EVENTS",
+    "EVENTS_STD",
+    "FEWEST_LEGS",
+    "LEG",
+    "SOFTNESS",
+    "WALK",
+    "Pace",
+    "adapt",
+    "adapt_variance",
+]
 
 LEG, WALK = range(2)
+FEWEST_LEGS = 2
+"""A walk with room for fewer is not cut into legs."""
+
 SOFTNESS, EVENTS, EVENTS_STD = range(3)
 """The variance's relative error under L*; and the mean and scatter of the events' part."""
 
@@ -27,6 +40,11 @@ class Pace(NamedTuple):
     def tuned(self) -> Array:
         """The numbers that tuning changes."""
         return np.r_[self.steps, self.variance]
+
+    def retuned(self, tuned: Array) -> "Pace":
+        """A copy with the numbers that `tuned` gave."""
+        steps, variance = np.split(np.array(tuned, float), [len(self.steps)])
+        return self._replace(steps=steps, variance=variance)
 
 
 @lean

@@ -57,6 +57,11 @@ class Target:
         """Likewise made once."""
         return self._once(Thinner, lambda: Thinner.of(self.table, self.dataset, self.model))
 
+    @property
+    def costs(self) -> Costs:
+        """Those of sampling it."""
+        return Costs.of(self.model, self.table, self.max_variance)
+
 
 @dataclass(frozen=True)
 class Walk:
@@ -88,9 +93,10 @@ class Walker:
             totals=np.empty(n_groups),
             bins=np.empty(len(self.kernel.bin_edges) - 1),
         )
-
-        self.costs = Costs.of(model, table, thinned, target.max_variance)
-        self.pace = self.costs.pace(pilot.get("pace"))
+        self.costs = target.costs
+        self.pace = self.costs.longest_pace()
+        if "pace" in pilot:
+            self.pace = self.pace.retuned(pilot["pace"])
 
     @property
     def stride(self) -> int:

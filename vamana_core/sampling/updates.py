@@ -20,6 +20,7 @@ from vamana_core.sampling.constraint import is_smooth, smoothness
 from vamana_core.sampling.pace import (
     EVENTS,
     EVENTS_STD,
+    FEWEST_LEGS,
     LEG,
     SOFTNESS,
     WALK,
@@ -96,7 +97,7 @@ def _walk(
     trial, steps = work.trial, pace.steps
     plain_share = _PLAIN_SHARE if len(trial) > 1 else _PLAIN_SHARE_ALONE
     is_plain = steps[WALK] < 1 or rng.random() < plain_share
-    if is_plain or steps[WALK] < 2 * steps[LEG]:
+    if is_plain or steps[WALK] < FEWEST_LEGS * steps[LEG]:
         count, kind = (0, _PLAIN) if is_plain else (_some(steps[WALK], rng), _WHOLE)
         return take_steps(kernel, work.screen, trial, count, beta, _FRESH, rng), kind
     n_legs, log_ratio = _some(steps[WALK] / steps[LEG], rng), 0.0

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from vamana_core.sampling.target import Target, Walker
+from vamana_core.sampling.evidence import MIN_REPLICATES
 from vamana_core.summaries.forecast import (
     Detections,
     Variance,
@@ -34,7 +34,7 @@ _RATE_FACTOR, _SIGMAS = 1.5, 2.0
 # From fits of 10 and of 69 real events: a chain's strides for each effective draw, those of the
 # pilot and of the chains' annealing, and the power of the events that a replicate's strides follow.
 _STRIDES_PER_DRAW, _STARTING_STRIDES, _REPLICATE_POWER = 4, 600, 1.6
-_REPLICATE_VARIANCE, _MIN_REPLICATES = 0.4, 32
+_REPLICATE_VARIANCE = 0.4
 _GUIDED_UPDATES = 500  # for each parameter, of the pilot and again of the evidence
 
 
@@ -89,18 +89,19 @@ def _event_table(inputs: Inputs, plan: Plan, variance: Variance) -> xr.Dataset:
 
 def _cpu_seconds(fit: Fit) -> float:
     """From the sampler's own count of the work in an update; no clock is read."""
-    settings, walker = fit.settings, Walker(Target(fit.dataset, fit.model))
+    settings, costs = fit.settings, fit.target.costs
+    stride = costs.stride(pace := costs.longest_pace())
     updates = min(
-        _STRIDES_PER_DRAW * settings.target_ess * walker.stride,
+        _STRIDES_PER_DRAW * settings.target_ess * stride,
         settings.chains * settings.max_updates,
     )
     if not fit.model.has_components:
-        updates += _GUIDED_UPDATES * walker.kernel.shape[1] * (1 + settings.evidence)
+        updates += _GUIDED_UPDATES * fit.model.kernel().shape[1] * (1 + settings.evidence)
     else:
-        replicates = max(_MIN_REPLICATES, round(_REPLICATE_VARIANCE / settings.evidence_error**2))
+        replicates = max(MIN_REPLICATES, round(_REPLICATE_VARIANCE / settings.evidence_error**2))
         evidence = settings.evidence * replicates * len(fit.dataset.events) ** _REPLICATE_POWER
-        updates += round(_STARTING_STRIDES + evidence) * walker.stride
-    return updates * walker.update_seconds
+        updates += round(_STARTING_STRIDES + evidence) * stride
+    return updates * costs.update_seconds(pace)
 
 
 def _warn(check: StudyCheck) -> None:

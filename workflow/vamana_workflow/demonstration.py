@@ -1,5 +1,6 @@
 """A complete small study, from simulated data."""
 
+from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
@@ -8,8 +9,9 @@ import xarray as xr
 
 from vamana_workflow.configuration.loading import validate_table
 from vamana_workflow.configuration.simulation import DEFAULT_CAMPAIGN, Simulation
+from vamana_workflow.executors import open_executor
 from vamana_workflow.placement import Placement
-from vamana_workflow.running import run_study
+from vamana_workflow.running import run_on
 from vamana_workflow.simulating import write_simulation
 
 __all__ = ["demo"]
@@ -41,7 +43,10 @@ def demo(
     A folder that holds the demonstration already keeps its files, and any edits to its study.
     """
     folder = Path(output).expanduser()
-    if not (folder / "truth.toml").is_file() or not (folder / "study.toml").is_file():
-        simulation = validate_table(_SIMULATION, Path("demo"), Simulation)
-        write_simulation(simulation, folder, _N_COMPONENTS, progress, **where)
-    return run_study(folder / "study.toml", folder / "study.zarr", progress=progress, **where)
+    study = folder / "study.toml"
+    with open_executor(**where) as executor:
+        workers = nullcontext(executor)
+        if not (folder / "truth.toml").is_file() or not study.is_file():
+            simulation = validate_table(_SIMULATION, Path("demo"), Simulation)
+            write_simulation(workers, simulation, folder, _N_COMPONENTS, progress)
+        return run_on(workers, study, folder / "study.zarr", progress)

@@ -83,14 +83,19 @@ class Fit:
         """Where its segments are stored until then."""
         return f"work/{self.identity}"
 
+    @property
+    def target(self) -> Target:
+        """The posterior that it samples."""
+        return Target(self.dataset, self.model, self.settings.max_variance)
+
     def seed(self, *role: object) -> np.random.SeedSequence:
         """The seed of one of its tasks."""
         return derive_seed(self.identity, *role)
 
     def task(self, function: Callable[..., Any], *arguments: object) -> Task:
         """A call of one of the sampler's functions, with the fit's target as first argument."""
-        target = Target(self.dataset, self.model, self.settings.max_variance)
-        return Task(function, (target, *arguments), {self.dataset_key: self.dataset}, samples=True)
+        shared = {self.dataset_key: self.dataset}
+        return Task(function, (self.target, *arguments), shared, samples=True)
 
 
 def list_fits(study: Study, dataset: Dataset, reference: Reference) -> list[Fit]:

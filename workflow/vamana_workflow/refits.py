@@ -20,7 +20,7 @@ from vamana_core.dataset import Dataset
 from vamana_core.errors import InputError
 from vamana_core.models.parametric import Parametric
 from vamana_core.reference import Reference
-from vamana_core.sampling.target import Target, Walker
+from vamana_core.sampling.target import Target
 from vamana_core.summaries.featureless import null_catalogue
 from vamana_workflow.configuration import SamplerSettings, Study, load_study
 from vamana_workflow.configuration.models import Context
@@ -194,7 +194,8 @@ def describe_cost(study: Study, dataset: Dataset, reference: Reference, row: Rec
     (fit,) = list_fits(study, dataset, reference)
     wanted = max(study.sampler.target_ess, _LEAST_ESS) / max(row["ess"], 1)
     updates = study.sampler.chains * min(row["updates"] * wanted, study.sampler.max_updates)
-    each = _OVERHEAD_SECONDS + 1.5 * updates * Walker(Target(dataset, fit.model)).update_seconds
+    costs = fit.target.costs
+    each = _OVERHEAD_SECONDS + 1.5 * updates * costs.update_seconds(costs.longest_pace())
     minutes = n * each / 60
     total = f"{minutes / 60:.1f} CPU hours" if minutes > 90 else f"{minutes:.1f} CPU minutes"
     return f"{n} fit{'s' * (n != 1)} of {fit}, each roughly {each:.0f} CPU seconds: {total}"

@@ -1,7 +1,7 @@
 """Running a study."""
 
 import warnings
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
@@ -18,14 +18,14 @@ from vamana_workflow.graph.fitting import run_fits, survey_fits
 from vamana_workflow.graph.planning import plan_study
 from vamana_workflow.identity import content_hash
 from vamana_workflow.inputs import read_inputs
-from vamana_workflow.jobs import blaming, run_job
+from vamana_workflow.jobs import Executor, blaming, run_job
 from vamana_workflow.placement import Placement
 from vamana_workflow.progress import open_progress
 from vamana_workflow.saved_inputs import save_inputs
 from vamana_workflow.store import open_for_writing
 from vamana_workflow.store.layout import load_states, save_data, save_fit_names
 
-__all__ = ["run_study"]
+__all__ = ["run_on", "run_study"]
 
 
 def run_study(
@@ -62,11 +62,18 @@ def run_study(
     RunError
         If the cluster or the disk gave out. The same call resumes.
     """
-    study = load_study(Path(study_path))
+    return run_on(open_executor(**where), Path(study_path), Path(output).expanduser(), progress)
+
+
+def run_on(
+    workers: AbstractContextManager[Executor], study_path: Path, output: Path, progress: bool
+) -> xr.Dataset:
+    """`run_study`, on workers that are asked for once the inputs are read."""
+    study = load_study(study_path)
     with open_progress(progress) as display, ExitStack() as stack:
         inputs = read_inputs(study, display)
-        executor = stack.enter_context(open_executor(**where))
-        store = stack.enter_context(open_for_writing(Path(output).expanduser()))
+        executor = stack.enter_context(workers)
+        store = stack.enter_context(open_for_writing(output))
         with blaming(study.path):
             plan = run_job(plan_study(study, inputs, store, display), executor)
             surveys = run_job(survey_fits(plan.fits, store, display), executor)

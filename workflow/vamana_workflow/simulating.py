@@ -4,6 +4,7 @@ import math
 import tempfile
 import warnings
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
@@ -27,7 +28,7 @@ from vamana_workflow.graph.campaign import snr_table
 from vamana_workflow.graph.simulation import ObservingRun
 from vamana_workflow.identity import derive_seed
 from vamana_workflow.inputs import read_selection
-from vamana_workflow.jobs import Job, blaming, run_job
+from vamana_workflow.jobs import Executor, Job, blaming, run_job
 from vamana_workflow.placement import Placement
 from vamana_workflow.progress import Progress, open_progress
 from vamana_workflow.readers.files import naming
@@ -73,15 +74,16 @@ def simulate(
         if n_events is not None:
             given["rate"] = None
         simulation, n_components = load_table(Path(population), Simulation, given), [2, 3, 4, 5]
-    return write_simulation(simulation, Path(output).expanduser(), n_components, progress, **where)
+    folder = Path(output).expanduser()
+    return write_simulation(open_executor(**where), simulation, folder, n_components, progress)
 
 
 def write_simulation(
+    workers: AbstractContextManager[Executor],
     simulation: Simulation,
     output: Path,
     n_components: Sequence[int],
     progress: bool,
-    **where: Unpack[Placement],
 ) -> Path:
     """`simulate`, from settings. A study of a mixture fits these numbers of components."""
     with blaming(simulation.path):
@@ -96,7 +98,7 @@ def write_simulation(
             raise InputError("is in use. Give a new or empty folder.")
         output.parent.mkdir(parents=True, exist_ok=True)
         staging = tempfile.TemporaryDirectory(prefix=".simulating-", dir=output.parent)
-    with staging, open_executor(**where) as executor, open_progress(progress) as display:
+    with staging, workers as executor, open_progress(progress) as display:
         folder = Path(staging.name)
         with blaming(simulation.path):
             job = _write_catalogue(simulation, truth, campaign, folder, display)
