@@ -171,6 +171,8 @@ def _run_fit(
     live.pop("error", None)
     report({})
     survey = yield from piloted(fit, survey, store)
+    if not live:  # a large fit takes minutes to give its first figures
+        progress.update(str(fit), "tuned; making the first draws")
     earlier_chains, earlier_evidence = [], None
     if store and (stored := load_checkpoint(store, fit.group)) is not None:
         groups, checkpoint = stored
