@@ -28,6 +28,8 @@ _LENGTHENING = 4
 _GUIDED_PARTICLES, _GUIDED_LENGTH = 16, 10  # the latter for each parameter
 _LEAST_LENGTH = 8
 _TUNING_UPDATES, _BATCHES, _BATCH_STRIDES = 8, 6, 8  # the pilot's work at each β
+_STEEPEST_FALL = 0.5  # of a spread from one β to the next. A pilot that sticks would see none
+_PHASES = 4  # of a replicate, each with its own pace: the variance limit binds most at low β
 
 
 def plan_evidence(target: Target, survey: Record, seed: np.random.SeedSequence) -> Record:
@@ -41,29 +43,33 @@ def plan_evidence(target: Target, survey: Record, seed: np.random.SeedSequence) 
     if is_guided := survey["pilot"]["guide"] is not None:  # most of a guide's draws pass the limit
         ladder |= {"levels": survey["levels"][-1:], "particles": _GUIDED_PARTICLES}
     position = starting_point(walker, ladder, rng)
-    betas, spreads, paces = [0.0], [], []
+    betas, spreads, paces, std, spread = [0.0], [], [], 1e-6, 0.0
     while True:
         position = walker.walk(
             position, np.full(_TUNING_UPDATES, betas[-1]), rng, tuning=0.3
         ).position
-        paces.append(walker.pace.tuned())
         batch = _BATCH_STRIDES * walker.stride
         walk = walker.walk(position, np.full(_BATCHES * batch, betas[-1]), rng, tuning=0.1)
         position, trace = walk.position, walk.trace[1:]
+        paces.append(walker.pace.tuned())
         batch_means = trace.reshape(_BATCHES, batch).mean(1)
-        spreads.append(max(math.sqrt(batch) * batch_means.std(ddof=1), trace.std(), 1e-6))
+        std = max(trace.std(), _STEEPEST_FALL * std)
+        spread = max(math.sqrt(batch) * batch_means.std(ddof=1), std, _STEEPEST_FALL * spread)
+        spreads.append(spread)
         if betas[-1] == 1:
             break
-        betas.append(min(1.0, betas[-1] + min(0.2, 0.5 / max(trace.std(), 1e-6))))
+        betas.append(min(1.0, betas[-1] + min(0.2, 0.5 / std)))
     # Harmonic means suit a spread that falls as 1/β.
     steps = np.diff(betas) * 2 / (1 / np.array(spreads[1:]) + 1 / np.array(spreads[:-1]))
     distance = np.concatenate([[0], np.cumsum(steps)])
+    progress, middles = distance / distance[-1], (np.arange(_PHASES) + 0.5) / _PHASES
     least = _GUIDED_LENGTH * walker.kernel.shape[1] if is_guided else _LEAST_LENGTH
     return ladder | {
         "pilot": survey["pilot"] | {"pace": np.median(paces, 0)},
+        "paces": np.transpose([np.interp(middles, progress, each) for each in np.transpose(paces)]),
         "stage": 0,
         "betas": np.array(betas),
-        "progress": distance / distance[-1],
+        "progress": progress,
         "length": max(least, math.ceil(distance[-1] ** 2 / _PLANNED_VARIANCE)),
     }
 
@@ -95,11 +101,13 @@ def advance_stream(
         if step == 0:
             position, share = descend(walker, plan, rng)
             log_weight = math.log(share) if share else 0.0
-        count = min(length - step, end - done)
+        phase = step * _PHASES // length
+        count = min(math.ceil((phase + 1) * length / _PHASES) - step, end - done)
         if position is not None:
             progress = np.arange(step, step + count + 1) / length
             betas = np.interp(progress, plan["progress"], plan["betas"])
-            walk = walker.walk(position, betas[1:], rng, recorded=np.empty(0))
+            pace = walker.pace.retuned(plan["paces"][phase])
+            walk = walker.walk(position, betas[1:], rng, recorded=np.empty(0), pace=pace)
             position = walk.position
             log_weight += float((np.diff(betas) * walk.trace[:-1]).sum())
         done += count

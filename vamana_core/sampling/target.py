@@ -21,7 +21,7 @@ from vamana_core.sampling.updates import STATISTICS, Workspace, run_updates
 
 __all__ = ["SAMPLER_VERSION", "Record", "Target", "Walk", "Walker"]
 
-SAMPLER_VERSION = 2
+SAMPLER_VERSION = 3
 """Part of a fit's identity. Raise it with any change to the draws that a seed gives."""
 
 Record = dict[str, Any]

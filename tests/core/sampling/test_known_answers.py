@@ -100,6 +100,21 @@ def test_replicates_that_span_segments_estimate_the_same_evidence(monkeypatch):
     )
 
 
+def test_a_pilot_that_sticks_skips_no_temperatures(monkeypatch):
+    def stuck_beyond_the_prior(walker, position, betas, *args, **options):
+        done = walk(walker, position, betas, *args, **options)
+        return replace(done, trace=np.zeros_like(done.trace)) if betas.any() else done
+
+    target, walk = solved.solved_problem(np.inf).target, Walker.walk
+    survey = solved.surveyed(target, SEED)
+    monkeypatch.setattr(Walker, "walk", stuck_beyond_the_prior)
+    plan = plan_evidence(target, survey, SEED)
+    steps, shares = np.diff(plan["betas"]), np.diff(plan["progress"])
+    assert steps[0] < 0.05  # so that the longest step would be a skip
+    assert (steps[1:] <= 2.001 * steps[:-1]).all()
+    assert shares[1] > shares[0] / 2
+
+
 def test_few_or_scattered_replicates_are_not_trusted():
     plan = {"stage": 0, "length": 100, "particles": 32, "levels": [1.0]}
     rng = np.random.default_rng(9)
