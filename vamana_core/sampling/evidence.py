@@ -29,6 +29,7 @@ _GUIDED_PARTICLES, _GUIDED_LENGTH = 16, 10  # the latter for each parameter
 _LEAST_LENGTH = 8
 _TUNING_UPDATES, _BATCHES, _BATCH_STRIDES = 8, 6, 8  # the pilot's work at each β
 _STEEPEST_FALL = 0.5  # of a spread from one β to the next. A pilot that sticks would see none
+_FIRST_DRAWS = 4  # independent ones, whose spread stands before the first β's
 _PHASES = 4  # of a replicate, each with its own pace: the variance limit binds most at low β
 
 
@@ -42,8 +43,9 @@ def plan_evidence(target: Target, survey: Record, seed: np.random.SeedSequence) 
     ladder = {name: survey[name] for name in ("levels", "particles")}
     if is_guided := survey["pilot"]["guide"] is not None:  # most of a guide's draws pass the limit
         ladder |= {"levels": survey["levels"][-1:], "particles": _GUIDED_PARTICLES}
-    position = starting_point(walker, ladder, rng)
-    betas, spreads, paces, std, spread = [0.0], [], [], 1e-6, 0.0
+    starts = [starting_point(walker, ladder, rng) for _ in range(_FIRST_DRAWS)]
+    std = max(1e-6, float(np.std([walker.walk(each, np.empty(0), rng).trace for each in starts])))
+    position, betas, spreads, paces, spread = starts[0], [0.0], [], [], 0.0
     while True:
         position = walker.walk(
             position, np.full(_TUNING_UPDATES, betas[-1]), rng, tuning=0.3

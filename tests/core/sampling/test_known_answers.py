@@ -100,19 +100,37 @@ def test_replicates_that_span_segments_estimate_the_same_evidence(monkeypatch):
     )
 
 
-def test_a_pilot_that_sticks_skips_no_temperatures(monkeypatch):
-    def stuck_beyond_the_prior(walker, position, betas, *args, **options):
+@pytest.mark.parametrize("stuck_from", [0, 1e-9])
+def test_a_pilot_that_sticks_skips_no_temperatures(monkeypatch, stuck_from):
+    def sticking(walker, position, betas, *args, **options):
         done = walk(walker, position, betas, *args, **options)
-        return replace(done, trace=np.zeros_like(done.trace)) if betas.any() else done
+        is_stuck = (betas >= stuck_from).any()
+        return replace(done, trace=np.zeros_like(done.trace)) if is_stuck else done
 
     target, walk = solved.solved_problem(np.inf).target, Walker.walk
     survey = solved.surveyed(target, SEED)
-    monkeypatch.setattr(Walker, "walk", stuck_beyond_the_prior)
+    monkeypatch.setattr(Walker, "walk", sticking)
     plan = plan_evidence(target, survey, SEED)
     steps, shares = np.diff(plan["betas"]), np.diff(plan["progress"])
-    assert steps[0] < 0.05  # so that the longest step would be a skip
+    assert steps[0] < 0.1  # the longest is 0.2
     assert (steps[1:] <= 2.001 * steps[:-1]).all()
     assert shares[1] > shares[0] / 2
+
+
+def test_each_phase_of_a_replicate_has_its_pace_across_segments(monkeypatch):
+    def watching(walker, position, betas, *args, **options):
+        if "recorded" in options:
+            used.extend([options["pace"].steps[0]] * len(betas))
+        return walk(walker, position, betas, *args, **options)
+
+    target, walk, used, state = solved.solved_problem(np.inf).target, Walker.walk, [], None
+    plan = plan_evidence(target, solved.surveyed(target, SEED), SEED) | {"length": 7}
+    plan["paces"][:, 0] = 1, 2, 3, 4
+    monkeypatch.setattr(Walker, "walk", watching)
+    monkeypatch.setattr("vamana_core.sampling.evidence.segment_length", lambda *_: 3)
+    for _ in range(7):
+        state = advance_stream(target, plan, state, SEED)
+    assert used == 3 * [1, 1, 2, 2, 3, 3, 4]
 
 
 def test_few_or_scattered_replicates_are_not_trusted():

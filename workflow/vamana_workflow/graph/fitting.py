@@ -171,14 +171,14 @@ def _run_fit(
     live.pop("error", None)
     report({})
     survey = yield from piloted(fit, survey, store)
-    if not live:  # a large fit takes minutes to give its first figures
-        progress.update(str(fit), "tuned; making the first draws")
     earlier_chains, earlier_evidence = [], None
     if store and (stored := load_checkpoint(store, fit.group)) is not None:
         groups, checkpoint = stored
         pairs = zip(checkpoint["chains"], chains_of(groups), strict=True)
         earlier_chains = [chain | {"draws": draws} for chain, draws in pairs]
         earlier_evidence = checkpoint["evidence"]
+    elif not live:  # a large fit takes minutes to give its first figures
+        progress.update(str(fit), "tuned; making the first draws")
     (chains, chains_row), evidence = yield [
         run_chains(fit, survey, earlier_chains, workspace, report),
         run_evidence(fit, survey, earlier_evidence, workspace, report),
