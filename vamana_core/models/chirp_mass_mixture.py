@@ -24,7 +24,7 @@ from vamana_core.distributions import (
 from vamana_core.likelihood.table import Table
 from vamana_core.models.chirp_mass_kernel import KAPPA, MEAN, MixtureKernel, component_columns
 from vamana_core.models.mixture_prior import MixturePrior
-from vamana_core.models.protocol import Cost
+from vamana_core.models.protocol import Cost, Guide
 from vamana_core.models.ranges import Range
 from vamana_core.points import MAX_SPIN, Array, Points
 from vamana_core.reference import Reference
@@ -121,7 +121,7 @@ class ChirpMassMixture:
     def table_key(self) -> tuple[type, Reference]:
         return type(self), self.reference
 
-    def kernel(self, tables: Sequence[Table] = (), guide: Array | None = None) -> MixtureKernel:
+    def kernel(self, tables: Sequence[Table] = (), guide: Guide | None = None) -> MixtureKernel:
         prior, reference = self.prior, self.reference
         ranges = np.array([(0.0, 1.0), *self.ranges.values()])
         free = ranges[:, 0] < ranges[:, 1]

@@ -24,7 +24,7 @@ from vamana_core.models.component_mass_kernel import (
     MASS_1,
     ComponentMassKernel,
 )
-from vamana_core.models.protocol import Cost
+from vamana_core.models.protocol import Cost, Guide
 from vamana_core.models.ranges import Range, resolve_ranges
 from vamana_core.models.tabulation import centres
 from vamana_core.points import (
@@ -177,7 +177,7 @@ class ComponentMassMixture:
         return type(self), self.reference
 
     def kernel(
-        self, tables: Sequence[Table] = (), guide: Array | None = None
+        self, tables: Sequence[Table] = (), guide: Guide | None = None
     ) -> ComponentMassKernel:
         ranges = np.array([self.ranges[name] for name in ("mean_mass_ratio", *COLUMNS[1:])])
         free = ranges[:, 0] < ranges[:, 1]

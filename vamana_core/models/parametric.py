@@ -17,7 +17,7 @@ from vamana_core.isotropic_spins import spins_given_chi_eff
 from vamana_core.likelihood.table import Table
 from vamana_core.models.channel import Binaries, Channel, Values
 from vamana_core.models.parametric_kernel import ParametricKernel, parametric_kernel
-from vamana_core.models.protocol import Cost
+from vamana_core.models.protocol import Cost, Guide
 from vamana_core.models.ranges import Range
 from vamana_core.models.tabulation import mean_growth, tabulate
 from vamana_core.points import Array, Points
@@ -101,7 +101,7 @@ class Parametric:
     def columns(self, points: Points) -> Array:
         return np.array(astuple(Binaries.of(points)))
 
-    def kernel(self, tables: Sequence[Table] = (), guide: Array | None = None) -> ParametricKernel:
+    def kernel(self, tables: Sequence[Table] = (), guide: Guide | None = None) -> ParametricKernel:
         evaluators = [self._prepared(table) for table in tables]
         sizes = [len(table.log2_weight) for table in tables] or [0, 0]
 
@@ -109,8 +109,7 @@ class Parametric:
             if len(out):
                 evaluators[thinned](self.values(latent), out)
 
-        draws = None if guide is None else guide[:, 0, 1:]
-        return parametric_kernel(density, len(self._free[0]), sizes, draws)
+        return parametric_kernel(density, len(self._free[0]), sizes, guide)
 
     def _prepared(self, table: Table) -> _Evaluator:
         if (key := (id(table.columns), repr(self))) not in _PREPARED:

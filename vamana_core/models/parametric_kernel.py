@@ -4,6 +4,7 @@ A position's one row holds the weight, then each free parameter as a *latent* nu
 quantile, expressed as a standard normal. Proposals and the evidence lean on a *guide* g that
 resembles the posterior: a Student t along each of its axes, so that one parameter may stray far.
 At β the target is g^(1 − β)·(prior·L)^β. Until a guide is learnt, g is the prior.
+Some proposals *jump* to an *outpost*, a place such as a minor mode that the guide seldom reaches.
 """
 
 import math
@@ -16,17 +17,19 @@ import numpy as np
 
 from vamana_core.compiled import calling_python, lean
 from vamana_core.likelihood.table import Table, aligned
-from vamana_core.models.protocol import CENTRE, PEAK, REACH_ABOVE, REACH_BELOW
+from vamana_core.models.protocol import CENTRE, PEAK, REACH_ABOVE, REACH_BELOW, Guide
 from vamana_core.points import Array
 
-__all__ = ["Density", "ParametricKernel", "parametric_kernel"]
+__all__ = ["FREEDOM", "Density", "ParametricKernel", "parametric_kernel"]
 
 Density = Callable[[Array, bool, Array], None]
 """Given latent numbers, sets log2 p(θ) at the points of the thinned table or of the full one."""
 
-_FREEDOM = 3.0  # of the guide, whose tails must reach wherever the posterior does
+FREEDOM = 3.0  # of the guide, whose tails must reach wherever the posterior does
 _LOCAL_SHARE = 0.25  # of the proposals, which move a few parameters whatever the guide's shape
 _REDRAW_SHARE = 0.3  # of those, which draw them anew and so can reach another mode
+_JUMP_SHARE = 0.15  # of the proposals, which are drawn about an outpost or from the guide
+_OUTPOST_WIDTH = 0.5  # as a share of the guide's
 _EVERYWHERE = 1e9  # solar masses
 _CALLS: dict[int, Callable[[bool], float]] = {}
 
@@ -81,7 +84,7 @@ def _log_densities(kernel: "ParametricKernel", row: Array) -> tuple[float, float
     _whiten(kernel, row)
     guide = kernel.log_height
     for value in kernel.white:
-        guide -= (_FREEDOM + 1) / 2 * math.log1p(value**2 / _FREEDOM)
+        guide -= (FREEDOM + 1) / 2 * math.log1p(value**2 / FREEDOM)
     return prior, guide
 
 
@@ -94,8 +97,32 @@ def _shrink_towards_guide(
     kept = math.sqrt(1 - step**2)
     for i, value in enumerate(kernel.white):
         # A t is a normal of random scale, here drawn given the value.
-        scale = math.sqrt((_FREEDOM + value**2) / (2 * rng.standard_gamma((_FREEDOM + 1) / 2)))
+        scale = math.sqrt((FREEDOM + value**2) / (2 * rng.standard_gamma((FREEDOM + 1) / 2)))
         kernel.white[i] = kept * value + step * scale * rng.standard_normal()
+    _colour(kernel, row)
+
+
+@lean
+def _log_jump_density(kernel: "ParametricKernel", log_guide: float) -> float:
+    """That of `_jump`, but for a constant, where `_log_densities` last gave this for the guide."""
+    total = 0.0
+    for outpost in kernel.outposts:
+        product = 1.0
+        for i in range(len(outpost)):
+            product *= 1 + ((kernel.white[i] - outpost[i]) / _OUTPOST_WIDTH) ** 2 / FREEDOM
+        total += product ** (-(FREEDOM + 1) / 2)
+    total /= len(kernel.outposts) * _OUTPOST_WIDTH ** len(kernel.white)
+    return math.log(math.exp(log_guide - kernel.log_height) + total)
+
+
+@lean
+def _jump(kernel: "ParametricKernel", row: Array, rng: np.random.Generator) -> None:
+    """A draw from the guide, or as often from a narrower copy of it about an outpost."""
+    outpost = int(2 * len(kernel.outposts) * rng.random())
+    for i in range(len(kernel.white)):
+        kernel.white[i] = rng.standard_t(FREEDOM)
+        if outpost < len(kernel.outposts):
+            kernel.white[i] = kernel.outposts[outpost, i] + _OUTPOST_WIDTH * kernel.white[i]
     _colour(kernel, row)
 
 
@@ -110,6 +137,7 @@ class ParametricKernel(NamedTuple):
     centre: Array
     root: Array  # the lower Cholesky factor of the guide's scale matrix
     log_height: float
+    outposts: Array  # in the guide's own axes
     white: Array
     handle: Array  # the key of its call, which lives as long as this array
     latent: Array  # (full or thinned table, parameter): where the density was last evaluated
@@ -141,13 +169,20 @@ class ParametricKernel(NamedTuple):
 
     def draw(self, position: Array, rng: np.random.Generator) -> None:
         for i in range(len(self.white)):
-            spread = rng.standard_gamma(_FREEDOM / 2) / (_FREEDOM / 2) if self.is_guided else 1.0
+            spread = rng.standard_gamma(FREEDOM / 2) / (FREEDOM / 2) if self.is_guided else 1.0
             self.white[i] = rng.standard_normal() / math.sqrt(spread)
         _colour(self, position[0])
 
     def propose(self, row: Array, step: float, beta: float, rng: np.random.Generator) -> float:
         prior, guide = _log_densities(self, row)
-        if self.is_guided and rng.random() > _LOCAL_SHARE:
+        kind = rng.random() if self.is_guided else 0.0
+        if kind > 1 - _JUMP_SHARE:
+            back = _log_jump_density(self, guide)
+            _jump(self, row, rng)
+            new_prior, new_guide = _log_densities(self, row)
+            back -= _log_jump_density(self, new_guide)
+            return beta * (new_prior - prior) + (1 - beta) * (new_guide - guide) + back
+        if kind > _LOCAL_SHARE:
             _shrink_towards_guide(self, row, 0.2 + 0.8 * rng.random(), rng)
             new_prior, new_guide = _log_densities(self, row)
             return beta * (new_prior - new_guide - prior + guide)
@@ -169,17 +204,13 @@ class ParametricKernel(NamedTuple):
 
 
 def parametric_kernel(
-    density: Density, n_free: int, sizes: Sequence[int], draws: Array | None
+    density: Density, n_free: int, sizes: Sequence[int], guide: Guide | None
 ) -> ParametricKernel:
-    """A kernel for a full and a thinned table of these sizes, guided by any latent ``draws``."""
-    centre: Array = np.zeros(n_free)
-    root: Array = np.eye(n_free)
-    if draws is not None and n_free:
-        centre, scatter = draws.mean(0), np.atleast_2d(np.cov(draws.T))
-        shrinkage = n_free / (n_free + len(draws))  # few draws exaggerate the correlations
-        scatter = (1 - shrinkage) * scatter + np.diag(shrinkage * scatter.diagonal() + 1e-10)
-        root = np.linalg.cholesky(0.7 * scatter)
-    each = math.lgamma((_FREEDOM + 1) / 2) - math.lgamma(_FREEDOM / 2) - math.log(_FREEDOM / 2) / 2
+    """A kernel for a full and a thinned table of these sizes."""
+    centre: Array = guide["centre"] if guide else np.zeros(n_free)
+    root: Array = guide["root"] if guide else np.eye(n_free)
+    outposts = guide["outposts"][:, 0, 1:] if guide else centre[None]
+    each = math.lgamma((FREEDOM + 1) / 2) - math.lgamma(FREEDOM / 2) - math.log(FREEDOM / 2) / 2
     log_height = n_free * each - np.log(root.diagonal()).sum()
     latent, outs = np.zeros((2, n_free)), [aligned(size) for size in sizes]
 
@@ -195,10 +226,11 @@ def parametric_kernel(
         has_shared=False,
         threshold=0.0,
         bin_edges=np.zeros(2),
-        is_guided=draws is not None,
+        is_guided=guide is not None,
         centre=centre,
         root=np.ascontiguousarray(root),
         log_height=float(log_height),
+        outposts=np.ascontiguousarray(np.linalg.solve(root, (outposts - centre).T).T),
         white=np.empty(n_free),
         handle=handle,
         latent=latent,

@@ -26,6 +26,7 @@ __all__ = [
     "REACH_BELOW",
     "WEIGHT",
     "Cost",
+    "Guide",
     "Kernel",
     "Model",
     "Term",
@@ -96,6 +97,10 @@ class Kernel(Protocol):
         """ln of the prior over the target at β = 0, which need not be the prior."""
 
 
+Guide = Mapping[str, Array]
+"""A likeness of the posterior, which `vamana_core.sampling.guide` fits."""
+
+
 class Cost(NamedTuple):
     """Rough nanoseconds to sum one term. They size the work; no clock is ever read."""
 
@@ -145,11 +150,8 @@ class Model(Protocol):
     def columns(self, points: Points) -> Array:
         """What its terms read, over (`N_COLUMNS`, point)."""
 
-    def kernel(self, tables: Sequence[Table] = (), guide: Array | None = None) -> Kernel:
-        """The part that is compiled, for a full table and a thinned one.
-
-        ``guide`` has positions drawn roughly from the posterior.
-        """
+    def kernel(self, tables: Sequence[Table] = (), guide: Guide | None = None) -> Kernel:
+        """The part that is compiled, for a full table and a thinned one."""
 
     def parameters(self, positions: Array) -> dict[str, Array]:
         """By name, over the positions' leading axes and then any component."""

@@ -3,12 +3,16 @@
 import numpy as np
 
 from vamana_core.points import Array
-from vamana_core.sampling.target import Record, Target, Walker
+from vamana_core.sampling.guide import fit_guide
+from vamana_core.sampling.target import Record, Target, Walk, Walker
 
 __all__ = ["run_pilot"]
 
 # Lengths are in units of two strides for a mixture, and otherwise of an update for each parameter.
 _ANNEALING = 12  # of each walker
+_QUENCHING = 2  # of each scout, which cools so quickly that it ends in the nearest mode
+_SCOUTS_LEAVE = (0.0, 0.1, 0.2, 0.3)  # each walker, at these shares of its annealing
+_COOLING = 0.4  # the share from which they cool
 _ROUNDS = (12, 16, 24, 50)  # of all walkers together
 _TUNING = (0.4, 0.3, 0.2, 0.08)  # in each round, ever more finely
 _LEAST_SIZE = 8  # parameters: tails take as long to find however few there are
@@ -31,25 +35,34 @@ def run_pilot(target: Target, starts: Array, seed: np.random.SeedSequence) -> Re
         is_slow = walker.update_seconds > _SLOW_UPDATE_SECONDS
         return 1 if is_slow else 2 * min(walker.stride, _LONGEST_STRIDE)
 
+    def follow(position: Array, betas: Array, tuning: float = _TUNING[0]) -> Walk:
+        recorded = np.arange(1, len(betas) + 1)
+        return walker.walk(position, betas, rng, recorded=recorded, tuning=tuning)
+
     betas = np.linspace(0, 1, _ANNEALING * unit()) ** 3
-    positions = [walker.walk(start, betas, rng, tuning=_TUNING[0]).position for start in starts]
+    history = [follow(start, betas) for start in starts]
+    positions = [walk.position for walk in history]
+    if not is_mixture:
+        times = (len(betas) * np.array(_SCOUTS_LEAVE)).astype(int)
+        scouts = np.concatenate([walk.draws["position"][times] for walk in history])
+        history += [follow(at, np.linspace(_COOLING, 1, _QUENCHING * size) ** 3) for at in scouts]
     for units, tuning in zip(_ROUNDS, _TUNING, strict=True):
         length = -(-units * unit() // len(starts))
-        recorded = np.arange(1, length + 1)
-        walks = [
-            walker.walk(at, np.ones(length), rng, recorded=recorded, tuning=tuning)
-            for at in positions
-        ]
+        walks = [follow(at, np.ones(length), tuning) for at in positions]
         levels = np.array([walk.draws["log_likelihood_total"].mean() for walk in walks])
         kept = np.flatnonzero(levels >= levels.max() - _LAGGING * np.sqrt(size))
         seen = np.concatenate([walks[index].draws["position"] for index in kept])
         positions = [
             walks[i if i in kept else rng.choice(kept)].position for i in range(len(walks))
         ]
-        squares = walker.squared_shares(seen[:: -(-len(seen) // _THINNING_DRAWS)])
+        history += walks
+        guide = None if is_mixture else fit_guide(seen, history)
+        served = seen[:: -(-len(seen) // _THINNING_DRAWS)]
+        if guide:
+            served = np.concatenate([served, guide["outposts"]])
         pilot = {
-            "guide": None if is_mixture else seen,
-            "thinned": target.thinner.choose(squares),
+            "guide": guide,
+            "thinned": target.thinner.choose(walker.squared_shares(served)),
             "pace": walker.pace.tuned(),
         }
         walker = Walker(target, pilot)

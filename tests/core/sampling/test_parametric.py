@@ -148,18 +148,36 @@ def test_a_rate_predicted_under_the_usual_prior_has_the_evidence_of_a_marginalis
 @pytest.mark.parametrize("beta", [0.4, 1.0])
 def test_a_poor_guide_leaves_the_target_as_it_is(beta):
     """With a flat likelihood the target at β is guide^(1 − β)·prior^β."""
-    rng = np.random.default_rng(4)
-    pilot = np.c_[np.ones(500), rng.normal(1, 0.5, 500)][:, None]
-    walker = Walker(Target(Dataset(()), model(spin_mean=(0, 0))), {"guide": pilot})
+    rng, outposts = np.random.default_rng(4), np.array([[[1, -1.5]], [[1, -1.0]], [[1, 2.0]]])
+    poor = {"centre": np.ones(1), "root": np.full((1, 1), 0.4), "outposts": outposts}
+    walker = Walker(Target(Dataset(()), model(spin_mean=(0, 0))), {"guide": poor})
     recorded = 30 * np.arange(1, 2001)
-    walk = walker.walk(pilot[0], np.full(recorded[-1], beta), rng, recorded=recorded)
+    walk = walker.walk(outposts[0], np.full(recorded[-1], beta), rng, recorded=recorded)
     x = np.linspace(-12, 12, 6001)
-    guide = stats.t(3, walker.kernel.centre[0], walker.kernel.root[0, 0])
+    guide = stats.t(3, 1, 0.4)
     below = np.cumsum(guide.pdf(x) ** (1 - beta) * stats.norm.pdf(x) ** beta)
     latent = walk.draws["position"][:, 0, 1]
     assert stats.kstest(latent, lambda at: np.interp(at, x, below / below[-1])).pvalue > 1e-5
     tilt = stats.norm.logpdf(latent) - guide.logpdf(latent)
     np.testing.assert_allclose(walk.trace[recorded], tilt, atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_minor_mode_that_lies_apart_gets_its_share(seed):
+    """Only the rate depends on x and y. It is so low that the six events make L go as rate⁶."""
+    source = f"""{SOURCE}
+class Islands(Law):
+    priors = Law.priors | {{"slope": 2, "spin_mean": 0, "x": (0, 1), "y": (0, 1)}}
+
+    def rate(self, x, y):
+        major, minor = (1 / (1 + 200 * ((x - at) ** 2 + (y - at) ** 2)) for at in (0.7, 0.25))
+        return 1e-8 * (major**6 + minor**6 / 16) ** (1 / 6)
+"""
+    target = Target(DATASET, model("Islands", source), np.inf)
+    kept, _ = solved.chains(target, seed, ess=1000)
+    is_minor = target.model.parameters(stack(kept, "position"))["x"] < 0.4
+    assert (np.diff(is_minor.astype(int)) > 0).sum(1).min() >= 3  # each chain comes and goes
+    assert is_minor.mean() == pytest.approx(1 / 17, abs=4 * array_stats.mcse(1.0 * is_minor))
 
 
 def test_a_model_with_every_parameter_fixed_has_its_likelihood_for_evidence():
