@@ -20,7 +20,7 @@ from vamana_core.likelihood.table import Table, aligned
 from vamana_core.models.protocol import CENTRE, PEAK, REACH_ABOVE, REACH_BELOW, Guide
 from vamana_core.points import Array
 
-__all__ = ["FREEDOM", "Density", "ParametricKernel", "parametric_kernel"]
+__all__ = ["FREEDOM", "OUTPOST_WIDTH", "Density", "ParametricKernel", "parametric_kernel"]
 
 Density = Callable[[Array, bool, Array], None]
 """Given latent numbers, sets log2 p(θ) at the points of the thinned table or of the full one."""
@@ -29,7 +29,7 @@ FREEDOM = 3.0  # of the guide, whose tails must reach wherever the posterior doe
 _LOCAL_SHARE = 0.25  # of the proposals, which move a few parameters whatever the guide's shape
 _REDRAW_SHARE = 0.3  # of those, which draw them anew and so can reach another mode
 _JUMP_SHARE = 0.15  # of the proposals, which are drawn about an outpost or from the guide
-_OUTPOST_WIDTH = 0.5  # as a share of the guide's
+OUTPOST_WIDTH = 0.5  # as a share of the guide's
 _EVERYWHERE = 1e9  # solar masses
 _CALLS: dict[int, Callable[[bool], float]] = {}
 
@@ -109,9 +109,9 @@ def _log_jump_density(kernel: "ParametricKernel", log_guide: float) -> float:
     for outpost in kernel.outposts:
         product = 1.0
         for i in range(len(outpost)):
-            product *= 1 + ((kernel.white[i] - outpost[i]) / _OUTPOST_WIDTH) ** 2 / FREEDOM
+            product *= 1 + ((kernel.white[i] - outpost[i]) / OUTPOST_WIDTH) ** 2 / FREEDOM
         total += product ** (-(FREEDOM + 1) / 2)
-    total /= len(kernel.outposts) * _OUTPOST_WIDTH ** len(kernel.white)
+    total /= len(kernel.outposts) * OUTPOST_WIDTH ** len(kernel.white)
     return math.log(math.exp(log_guide - kernel.log_height) + total)
 
 
@@ -122,7 +122,7 @@ def _jump(kernel: "ParametricKernel", row: Array, rng: np.random.Generator) -> N
     for i in range(len(kernel.white)):
         kernel.white[i] = rng.standard_t(FREEDOM)
         if outpost < len(kernel.outposts):
-            kernel.white[i] = kernel.outposts[outpost, i] + _OUTPOST_WIDTH * kernel.white[i]
+            kernel.white[i] = kernel.outposts[outpost, i] + OUTPOST_WIDTH * kernel.white[i]
     _colour(kernel, row)
 
 

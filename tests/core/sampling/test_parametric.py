@@ -20,8 +20,9 @@ from vamana_core.models.power_law_peak import PowerLawPeak
 from vamana_core.points import component_masses
 from vamana_core.sampling import segments
 from vamana_core.sampling.convergence import judge_chains, stack
+from vamana_core.sampling.guide import fit_guide
 from vamana_core.sampling.survey import measure_share
-from vamana_core.sampling.target import Target, Walker
+from vamana_core.sampling.target import Target, Walk, Walker
 
 DATASET = plain.toy_dataset((8, 9, 10, 22, 26, 30), n_samples=400, n_injections=4000)
 CENTRES = (np.arange(60) + 0.5) / 60
@@ -178,6 +179,18 @@ class Islands(Law):
     is_minor = target.model.parameters(stack(kept, "position"))["x"] < 0.4
     assert (np.diff(is_minor.astype(int)) > 0).sum(1).min() >= 3  # each chain comes and goes
     assert is_minor.mean() == pytest.approx(1 / 17, abs=4 * array_stats.mcse(1.0 * is_minor))
+
+
+def test_a_far_mode_that_was_often_seen_leaves_outposts_for_a_nearer_one():
+    rng, centres = np.random.default_rng(5), 0.1 * np.array([0, 8, -20])
+    latent = 0.1 * rng.standard_normal((600, 4))
+    latent[:, 0] += centres.repeat([400, 8, 192])
+    modes = [stats.multivariate_normal([at, 0, 0, 0], 0.01).pdf(latent) for at in centres]
+    log_likelihood = np.log(np.dot([0.87, 0.1, 0.03], modes)) - stats.norm.logpdf(latent).sum(1)
+    positions = np.c_[np.ones(600), latent][:, None]
+    draws = {"position": positions, "log_likelihood_total": log_likelihood}
+    outposts = fit_guide(positions[:400], [Walk(None, None, draws)])["outposts"][:, 0, 1]
+    assert (abs(outposts - centres[1:, None]) < 0.4).sum(1).min() >= 4
 
 
 def test_a_model_with_every_parameter_fixed_has_its_likelihood_for_evidence():
