@@ -104,9 +104,10 @@ def test_a_fit_runs_without_jax(tmp_path):
     model = {"kind": "emulator", "emulator": "trained", "priors": fixed}
     sampler = {"evidence": False, "max_variance": 100}
     study = write_study(tmp_path, models={"mixture": None, "emulated": model}, sampler=sampler)
-    script = "import sys; sys.modules['jax'] = None; from vamana_workflow.cli import app; app()"
+    (tmp_path / "jax.py").write_text("raise ModuleNotFoundError('jax')")  # hides the real one
+    script = "from vamana_workflow.cli import app; app()"
     command = ["run", study, "-o", tmp_path / "study.zarr", "--serial", "--no-report"]
-    subprocess.run([sys.executable, "-c", script, *command], check=True)
+    subprocess.run([sys.executable, "-c", script, *command], check=True, cwd=tmp_path)
     run_study(study, tmp_path / "study.zarr", serial=True)  # which must find the same fit
     results = open_results(tmp_path / "study.zarr")
     assert len(results.store.children("fits")) == 1
